@@ -1,0 +1,67 @@
+PROFILE ?= demo
+GRID ?= notebooks/sweeps/fills.yaml
+DATA ?= bodypix penn_fudan gtsrb gtsdb models
+PYTHON ?= python3
+PEER_PYTHON ?= python3.12
+NOTEBOOKS := $(basename $(notdir $(wildcard notebooks/*.py)))
+
+# An active conda environment that holds xailab is used as it is. Anywhere else we make our own.
+ifneq ($(and $(CONDA_PREFIX),$(wildcard $(CONDA_PREFIX)/lib/python*/site-packages/xailab-*)),)
+BIN := $(CONDA_PREFIX)/bin
+READY :=
+else
+BIN := $(CURDIR)/.venv/bin
+READY := .venv/ready
+endif
+export PATH := $(BIN):$(PATH)
+RUN := "$(BIN)/python"
+
+.PHONY: figures $(NOTEBOOKS) test lint sync lab sweep data samples bench check-install
+.NOTPARALLEL:
+
+figures: $(NOTEBOOKS)
+
+$(NOTEBOOKS): $(READY)
+	$(RUN) -m xailab notebook $@ --profile "$(PROFILE)"
+
+test: $(READY)
+	$(RUN) -m pytest
+
+lint: $(READY)
+	$(RUN) -m ruff check .
+	$(RUN) -m ruff format --check .
+	$(RUN) -m mypy
+
+sync: $(READY)
+	$(RUN) -m jupytext --sync notebooks/*.py
+
+lab: $(READY)
+	$(RUN) -m jupyterlab notebooks/workbench.ipynb --notebook-dir .
+
+sweep: $(READY)
+	$(RUN) -m xailab sweep "$(GRID)"
+
+data: $(READY)
+	$(RUN) -m xailab data $(DATA)
+
+samples: $(READY)
+	$(RUN) -m xailab samples
+
+bench: $(READY) .venv-peers/ready
+	$(RUN) benchmarks/record_games.py
+	.venv-peers/bin/python benchmarks/shapiq_peers.py
+	for name in estimators detector_speed cam_speed interfaces segmentation; do \
+	  $(RUN) benchmarks/$$name.py || exit; done
+
+check-install: $(READY)
+	$(RUN) tests/check_install.py
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(RUN) -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+.venv-peers/ready:
+	$(PEER_PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet "shapiq==1.8.*" lightgbm
+	touch $@

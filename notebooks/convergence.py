@@ -1,0 +1,52 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # How many samples does each method need?
+#
+# The paper's figure follows each part's mean relevance as the samples double. A mean over
+# pedestrians hides each one's own error, so the last column shows that too.
+
+# %% tags=["parameters"]
+data = "samples"
+count = 1
+size = 256
+precision = "float32"
+levels = [3]
+fills = ["inpaint"]
+methods = ["kernel", "beta", "auto"]
+max_samples = 64
+margin = 0.03
+match = "best"
+figures = None
+runs = "../runs/lab"
+
+# %%
+import xailab as xl
+
+report = xl.Report(figures, "convergence")
+curves = xl.run_convergence(
+    xl.load_detector(size=size, precision=precision),
+    xl.datasets.pedestrians_named(data).biggest(count),
+    f"{runs}/convergence",
+    levels=levels,
+    fills=fills,
+    methods=methods,
+    max_samples=max_samples,
+    margin=margin,
+    match=match,
+)
+report.table("means", curves.means)
+report.figure("curves", curves.plot())
+
+# %% [markdown]
+# The true error needs exact values, so it is there only where all coalitions fit in the largest
+# sample. Elsewhere each method is held against its own last estimate, which shows stability alone.
+
+# %%
+report.table("errors", curves.errors)

@@ -1,0 +1,52 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Which parts stand in for each other, and how few are enough?
+#
+# The calls behind one explanation also tell how parts act in pairs, and where to look for the
+# smallest sets that decide the detection.
+
+# %% tags=["parameters"]
+size = 256
+level = 2
+fill = "inpaint"
+budget = 96
+figures = None
+
+# %%
+import xailab as xl
+
+report = xl.Report(figures, "interactions")
+detector = xl.load_detector(size=size)
+person = xl.datasets.sample_pedestrians()[0]
+result = xl.explain_detection(
+    detector,
+    person.image,
+    person.box,
+    regions=person.regions,
+    level=level,
+    fill=fill,
+    budget=budget,
+)
+about = f"scikit-image's camera, DETR at {detector.settings['size']} px, {result.calls} calls."
+
+# %% [markdown]
+# A negative interaction means that one part adds less once the other is there.
+
+# %%
+pairs = report.table("pairs", result.interactions())
+report.figure("pairs", xl.plots.interaction_matrix(pairs), about)
+
+# %% [markdown]
+# The surrogate suggests each set, and a real detector call confirms it. For a missed pedestrian
+# the question becomes which parts to hide in order to recover the detection.
+
+# %%
+sets = report.table("sets", xl.smallest_sets(result, detector))
+report.figure("sets", xl.plots.sets_figure(result, sets), about)

@@ -1,0 +1,55 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # What does it mean to hide a body part?
+#
+# The three fills, the four levels of parts, and the presences that Beta sampling draws.
+
+# %% tags=["parameters"]
+size = 320
+margins = [0, 0.03]
+figures = None
+
+# %%
+import numpy as np
+
+import xailab as xl
+
+report = xl.Report(figures, "masking")
+detector = xl.load_detector(size=size, accelerate=False)
+person = xl.datasets.sample_pedestrians()[0]
+about = "scikit-image's camera, with parts by BodyPix."
+
+# %% [markdown]
+# A tight mask can leave a silhouette that the detector still finds, and then the parts' scores say
+# little. A margin, as a share of the box's height, blurs that outline.
+
+# %%
+pictures = {}
+for margin in margins:
+    for fill in ("inpaint", "image-noise", "neighbour-noise"):
+        regions = xl.at_level(person.regions, 1)
+        game = xl.DetectionGame(detector, person.image, person.box, regions, fill, margin=margin)
+        nothing = np.zeros(game.n_players)
+        pictures[f"{fill}, margin {margin}: q {game(nothing)[0]:.2f}"] = game.masker(nothing)
+seen = f"DETR at {detector.settings['size']} px gives q {game(nothing + 1)[0]:.2f} unmasked."
+report.figure("fills", xl.plots.fills_figure(pictures), f"Every part hidden. {about} {seen}")
+
+# %% [markdown]
+# Each level merges parts of the one before it. A part that is not visible is not a player.
+
+# %%
+levels = {level: xl.at_level(person.regions, level) for level in range(4)}
+report.figure("levels", xl.plots.levels_figure(person.image, levels), about)
+
+# %% [markdown]
+# Beta sampling fades parts instead of switching them, but mostly stays near the two ends.
+
+# %%
+report.figure("beta", xl.plots.beta_density())

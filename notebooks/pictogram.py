@@ -1,0 +1,63 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # What does the detector rely on across a data set?
+#
+# Each pedestrian is saved as they finish, so running this again does only what is missing.
+
+# %% tags=["parameters"]
+data = "samples"  # or penn_fudan, kitti, eurocity, citypersons
+count = 100
+model = "facebook/detr-resnet-50"
+size = 256
+precision = "float32"
+level = 3
+fill = "inpaint"
+margin = 0.03
+match = "best"
+method = "auto"
+budget = 64
+heights = [470]  # box heights in pixels at which to split into size bands
+other_fill = "image-noise"  # None leaves the comparison out
+compared = 100  # how many of the pedestrians the comparison uses
+figures = None
+runs = "../runs/lab"
+
+# %%
+from IPython.display import display
+
+import xailab as xl
+
+report = xl.Report(figures, "pictogram")
+detector = xl.load_detector(model, size=size, precision=precision)
+pedestrians = xl.datasets.pedestrians_named(data).biggest(count)
+options = {"level": level, "margin": margin, "match": match, "method": method, "budget": budget}
+
+study = xl.run_study(detector, pedestrians, f"{runs}/study-{fill}", fill=fill, **options)
+report.table("pedestrians", study.table.drop(columns=["image", "part map"]))
+report.summary(report.table("means", study.summary())["mean"])
+report.figure("means", study.plot(), vector=True)
+
+# %% [markdown]
+# Averages leave out pedestrians whom the detector misses, and parts that are not visible.
+
+# %%
+report.table("by-height", study.summary(heights=heights))
+report.figure("by-height", study.plot(heights=heights))
+
+# %% [markdown]
+# Does the answer depend on how parts are hidden? Both studies use the same people and part maps.
+
+# %%
+if other_fill:
+    out = f"{runs}/study-{other_fill}"
+    other = xl.run_study(detector, pedestrians[:compared], out, fill=other_fill, **options)
+    comparison = xl.compare(study, other)
+    report.table("fills", comparison.table)
+    display(report.figure("fills", comparison.plot()))

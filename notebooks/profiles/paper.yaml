@@ -1,0 +1,48 @@
+# The sources' own sizes and settings, for a GPU. Without EuroCity Persons, set data: penn_fudan.
+masking: {size: null}
+relevance_maps: {size: null, margin: 0, match: dice, samples: 2048}
+interactions: {size: null, level: 1, budget: 512}
+pictogram:
+  data: eurocity
+  count: 100
+  size: null
+  level: 1
+  margin: 0
+  match: dice
+  method: beta
+  budget: 2048
+  heights: [600]
+convergence:
+  data: eurocity
+  count: 100
+  size: null
+  levels: [1, 3]
+  fills: [inpaint, image-noise]
+  methods: [kernel, kernel-with-replacement, beta, auto]
+  max_samples: 4096
+  margin: 0
+  match: dice
+finetuning:
+  data: gtsrb
+  # The text gives no learning rate, angle or crop range; those three are ours.
+  recipe:
+    size: 224
+    epochs: 10
+    batch_size: 128
+    learning_rate: 0.0001
+    head_learning_rate: 0.0001
+    one_cycle: false
+    label_smoothing: 0
+    balance: 0
+    flip: true
+    rotation: 15
+    zoom: [1, 1.4]
+    distort: false
+    mosaics: 0
+    quiet_background: 0
+    validation: 0.2
+    split_by_track: false
+cam_methods: {budget: 2048}
+gtsrb_metrics: {data: gtsrb, count: null, cam: {variant: elementwise}}
+scenes: {data: gtsrb}
+sign_or_background: {data: gtsrb, count: null}

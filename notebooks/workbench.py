@@ -1,0 +1,49 @@
+# ---
+# jupyter:
+#   kernelspec:
+#     display_name: Python 3 (ipykernel)
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # The workbench
+#
+# Choose *Run > Run All Cells*. Each explorer starts on an embedded photo and takes your own.
+
+# %% tags=["parameters"]
+size = 256  # a small detector input keeps the controls quick; None is DETR's own 800
+budget = 32
+runs = "../runs/lab"
+
+# %%
+import xailab as xl
+
+people = xl.datasets.sample_pedestrians()
+detector = xl.load_detector(size=size)
+
+# %% [markdown]
+# ## A detection
+# Switch parts off or fade them, and watch q. *Explain* adds samples until you stop it.
+
+# %%
+person = people[0]
+result = xl.explain_detection(
+    detector, person.image, person.box, regions=person.regions, level=2, budget=budget
+)
+xl.explore(result, detector)
+
+# %% [markdown]
+# ## A classifier
+
+# %%
+classifier = xl.load_classifier()
+xl.explore(xl.shapley_cam(classifier, [one.image for one in people]), classifier)
+
+# %% [markdown]
+# ## A study
+
+# %%
+xl.explore(
+    xl.run_study(detector, people, f"{runs}/workbench-{size}-{budget}", level=3, budget=budget)
+)

@@ -1,0 +1,1 @@
+"""Shapley-CAM, its metrics and fine-tuning, for image classifiers."""

@@ -1,0 +1,1 @@
+"""Explaining object detectors by body part or by any other regions."""

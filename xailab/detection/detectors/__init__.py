@@ -1,0 +1,1 @@
+"""One interface over Hugging Face, torchvision and Ultralytics models and plain functions."""

@@ -1,0 +1,131 @@
+"""Detectors whose network xailab runs itself, which lets it skip what a mask does not change."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ...images.masking import Masker
+from ...images.reading import Picture
+from ...models import computing_in, device_and_dtype, evaluating
+from ...runs.fingerprint import weights_digest
+from ..incremental.kernels import PackedLinears
+from ..incremental.tracing import Incremental
+from ..quality import Detections
+from .base import Detector, Watcher
+from .patches import InputPatches, Prepared
+
+_CUDA_BATCH = 8
+# The largest relative error of the outputs that the self-check accepts, by bytes per number.
+_TOLERANCES = {4: 1e-3, 2: 0.15}
+
+
+@dataclass(repr=False, eq=False)
+class NetworkDetector(Detector):
+    module: Any
+    precision: str
+    accelerate: bool
+
+    @property
+    def batch_size(self) -> int:  # type: ignore[override]
+        return _CUDA_BATCH if device_and_dtype(self.module)[0].type == "cuda" else 1
+
+    def prepare(self, picture: Picture) -> Prepared:
+        """The library's own preprocessing."""
+        raise NotImplementedError
+
+    def forward(self, pixels: torch.Tensor, prepared: Prepared) -> list[torch.Tensor]:
+        """The network up to its last outputs that vary smoothly with the picture."""
+        raise NotImplementedError
+
+    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+        raise NotImplementedError
+
+    def weights(self) -> str:
+        return weights_digest(self.module)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        device, _ = device_and_dtype(self.module)
+        with (
+            torch.inference_mode(False),
+            torch.no_grad(),
+            evaluating(self.module),
+            computing_in(self.precision, device),
+            # By default CUDA rounds float32 convolutions to ten bits.
+            torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False),
+        ):
+            yield
+
+    def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
+        with self.running():
+            prepared = [self.prepare(picture) for picture in pictures]
+            pixels = torch.cat([one.pixels for one in prepared])
+            return self.decode(self.forward(pixels, prepared[0]), prepared[0])
+
+    def watch(self, masker: Masker, like: Watcher | None = None) -> Watcher:
+        if isinstance(like, Accelerated):
+            return like.for_masker(masker)
+        if self.accelerate and like is None:
+            try:
+                return Accelerated(self, masker)
+            except Exception as error:
+                # Whatever went wrong, the plain model gives the right answer or its own error.
+                self.detect([masker.picture])
+                warnings.warn(
+                    f"Running the detector in full: {error}", RuntimeWarning, stacklevel=2
+                )
+        return super().watch(masker)
+
+
+class Accelerated:
+    """A detector on the masked versions of one picture. It checks itself when it is made."""
+
+    def __init__(self, detector: NetworkDetector, masker: Masker) -> None:
+        self._detector = detector
+        _, dtype = device_and_dtype(detector.module)
+        dtype = torch.bfloat16 if detector.precision == "bfloat16" else dtype
+        self._linears = PackedLinears(dtype)
+        hidden = np.zeros((1, len(masker.regions)), np.float32)
+        with detector.running():
+            self._prepared = prepared = detector.prepare(masker.picture)
+            self._patches = InputPatches(detector.prepare, prepared, masker)
+            self._network = Incremental(
+                lambda pixels: detector.forward(pixels, prepared),
+                prepared.pixels,
+                self._patches.rect,
+                dtype,
+            )
+            plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
+        for ours, theirs in zip(self.outputs(hidden), plain, strict=True):
+            error = (ours.float() - theirs.float()).norm()
+            if not error <= _TOLERANCES[min(4, dtype.itemsize)] * theirs.float().norm():
+                raise ValueError("the accelerated model disagrees with the plain one")
+
+    def for_masker(self, masker: Masker) -> Accelerated:
+        """The same recording, for another fill or other regions in the same window."""
+        other = copy.copy(self)
+        with self._detector.running():
+            other._patches = InputPatches(
+                self._detector.prepare, self._prepared, masker, self._patches.rect
+            )
+        return other
+
+    def outputs(self, presences: NDArray[np.float32]) -> list[torch.Tensor]:
+        with self._detector.running():
+            patches = self._patches(presences)
+            with self._linears:
+                return list(self._network(patches))
+
+    def __call__(self, presences: NDArray[np.float32]) -> list[Detections]:
+        outputs = self.outputs(presences)
+        with self._detector.running(), self._linears:
+            return self._detector.decode(outputs, self._prepared)

@@ -1,0 +1,1 @@
+"""Pictures, boxes, regions, fills and masking. Imports nothing else of xailab."""

@@ -1,0 +1,84 @@
+"""What a hidden region is replaced with.
+
+A fill takes the picture, the labels, the window that holds every region and a random
+generator, and returns pixels for that window.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from .boxes import Window, bounding_box, window
+from .reading import Picture
+
+Labels = NDArray[np.int16]
+
+BORDER = 16
+_INPAINT_RADIUS = 3
+_INPAINT_SIDE = 768
+_FITTED_PIXELS = 250_000
+
+
+def inpaint(picture: Picture, labels: Labels, near: Window, rng: np.random.Generator) -> Picture:
+    """OpenCV's inpainting (Telea) of all regions at once; the mean colour if they cover all."""
+    crop, hole = picture[near], (labels[near] >= 0).astype(np.uint8) * 255
+    # The fill is smooth, so a big hole loses nothing by being filled at a smaller size.
+    scale = min(1.0, _INPAINT_SIDE / max(hole.shape))
+    size = (max(1, round(hole.shape[1] * scale)), max(1, round(hole.shape[0] * scale)))
+    small, small_hole = (cv2.resize(a, size, interpolation=cv2.INTER_AREA) for a in (crop, hole))
+    if small_hole.all():
+        return np.full_like(crop, np.rint(crop.mean((0, 1))))
+    filled = cv2.inpaint(small, small_hole, _INPAINT_RADIUS, cv2.INPAINT_TELEA)
+    return np.asarray(cv2.resize(filled, hole.shape[::-1]), np.uint8)
+
+
+def image_noise(
+    picture: Picture, labels: Labels, near: Window, rng: np.random.Generator
+) -> Picture:
+    """Noise with the colours of the rest of the picture (of all of it, if there is no rest)."""
+    step = max(1, int(np.sqrt(labels.size / _FITTED_PIXELS)))
+    sparse, rest = picture[::step, ::step], labels[::step, ::step] < 0
+    return _noise_like(sparse[rest] if rest.any() else sparse, labels[near].shape, rng)
+
+
+def neighbour_noise(
+    picture: Picture, labels: Labels, near: Window, rng: np.random.Generator
+) -> Picture:
+    """For each region, noise with the colours of the regions that touch it.
+
+    A region that touches no other takes them from the background around it.
+    """
+    crop, inside = picture[near], labels[near]
+    filled = crop.copy()
+    for region in range(inside.max() + 1):
+        own = inside == region
+        around = window(bounding_box(own), own.shape, BORDER)
+        border = cv2.dilate(own[around].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        is_neighbour = np.zeros(inside.max() + 2, bool)
+        is_neighbour[inside[around][border]] = True
+        is_neighbour[[region, -1]] = False
+        colours = (
+            crop[is_neighbour[inside]] if is_neighbour.any() else crop[around][inside[around] < 0]
+        )
+        filled[own] = _noise_like(colours if len(colours) else crop, (int(own.sum()),), rng)
+    return filled
+
+
+def _noise_like(colours: Picture, shape: tuple[int, ...], rng: np.random.Generator) -> Picture:
+    pixels = colours.reshape(-1, 3)
+    pixels = pixels[:: max(1, len(pixels) // _FITTED_PIXELS)]
+    # Grey pictures have a singular covariance; the nudge keeps its Cholesky factor defined.
+    covariance = np.cov(pixels.T, bias=True) + 1e-6 * np.eye(3)
+    noise = rng.multivariate_normal(pixels.mean(0), covariance, shape, method="cholesky")
+    return np.rint(noise).clip(0, 255).astype(np.uint8)
+
+
+FILLS: dict[str, Callable[[Picture, Labels, Window, np.random.Generator], Picture]] = {
+    "inpaint": inpaint,
+    "image-noise": image_noise,
+    "neighbour-noise": neighbour_noise,
+}

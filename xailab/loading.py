@@ -1,0 +1,35 @@
+"""Open anything that xailab saved."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from .runs.files import PathLike, read_archive
+from .runs.folder import RunFolder
+
+_RESULT_TYPES = {
+    "explanation": "Explanation",
+    "saliency": "Saliency",
+    "evaluation": "Evaluation",
+    "study": "Study",
+    "convergence": "Convergence",
+}
+
+
+def load(path: PathLike) -> Any:
+    """A result from its file, or what a run has finished so far from its folder."""
+    package = import_module("xailab")
+    if not Path(path).expanduser().is_dir():
+        kind, content = read_archive(path)
+        if kind not in _RESULT_TYPES:
+            raise ValueError(f"{path} is not a result of its own. Load the folder of its run.")
+        return getattr(package, _RESULT_TYPES[kind]).from_content(content)
+    folder = RunFolder(Path(path).expanduser().resolve())
+    kind, _ = folder.manifest()
+    if kind == "fine-tuning":
+        return package.load_classifier(folder.path)
+    if kind not in _RESULT_TYPES:
+        raise ValueError(f"{path} holds a {kind}, whose tables are CSV files in that folder.")
+    return getattr(package, _RESULT_TYPES[kind]).read(folder)

@@ -1,0 +1,13 @@
+from .classifier import background_figure as background_figure
+from .classifier import confusion_matrix as confusion_matrix
+from .classifier import training_curves as training_curves
+from .classifier import worst_errors as worst_errors
+from .masking import beta_density as beta_density
+from .masking import fills_figure as fills_figure
+from .masking import levels_figure as levels_figure
+from .relevance import interaction_matrix as interaction_matrix
+from .relevance import method_comparison as method_comparison
+from .relevance import sets_figure as sets_figure
+from .saliency import method_grid as method_grid
+from .saliency import scene_maps as scene_maps
+from .study import sweep_figure as sweep_figure

@@ -1,0 +1,125 @@
+"""Figures of how a classifier trained, where it errs, and how its maps score."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from .style import BLUE, GREY, ORANGE, SERIES, caption, panels, show_picture, styled
+
+if TYPE_CHECKING:
+    from ..classification.evaluation import Evaluation
+    from ..datasets.records import Signs
+
+_LOWER_IS_BETTER = ("average drop", "complexity", "similarity after randomising")
+
+
+@styled
+def training_curves(history: pd.DataFrame) -> Figure:
+    figure, (row,) = panels(1, 2, 4, 2.8)
+    for axes, measure in zip(row, ("training loss", "validation accuracy"), strict=True):
+        axes.plot(history["epoch"], history[measure], "o-", color=BLUE)
+        axes.set(xlabel="epoch", title=measure)
+        axes.grid(alpha=0.3)
+    return figure
+
+
+@styled
+def confusion_matrix(signs: Signs, probabilities: NDArray[np.floating]) -> Figure:
+    names = signs.class_names
+    counts = np.zeros((len(names), len(names)))
+    np.add.at(counts, ([sign.label for sign in signs], probabilities.argmax(1)), 1)
+    side = min(16, 3.5 + 0.14 * len(names))
+    figure, ((axes,),) = panels(1, 1, side + 1, side)
+    # The power keeps a single error visible beside a full diagonal.
+    image = axes.imshow(
+        counts / counts.sum(1, keepdims=True).clip(1), cmap="Blues", norm=PowerNorm(0.35, 0, 1)
+    )
+    axes.set_xticks(range(len(names)), names, rotation=90, fontsize=7)
+    axes.set_yticks(range(len(names)), names, fontsize=7)
+    wrong = int(counts.sum() - counts.trace())
+    axes.set(
+        xlabel="predicted",
+        ylabel="true",
+        title=f"Accuracy {1 - wrong / len(signs):.2%}: {wrong} of {len(signs):,} wrong",
+    )
+    figure.colorbar(image, ax=axes, shrink=0.6, label="share of the true class")
+    return figure
+
+
+@styled
+def worst_errors(signs: Signs, probabilities: NDArray[np.floating], count: int = 12) -> Figure:
+    """The pictures whose true class got the least probability."""
+    labels, names = [sign.label for sign in signs], signs.class_names
+    worst = probabilities[np.arange(len(signs)), labels].argsort()[:count]
+    figure, grid = panels(-(-len(worst) // 6), 6, 2.1, 2.2)
+    for axes in grid.flat:
+        axes.set_axis_off()
+    for axes, index in zip(grid.flat, worst, strict=False):
+        guess = probabilities[index].argmax()
+        show_picture(axes, signs[index].image)
+        axes.set_title(
+            f"is: {names[labels[index]]}\nsaid: {names[guess]} ({probabilities[index, guess]:.0%})",
+            fontsize=8,
+        )
+    return figure
+
+
+@styled
+def metric_bars(evaluation: Evaluation) -> Figure:
+    intervals = evaluation.intervals
+    metrics = [name for name in intervals["metric"].unique() if name not in ("accuracy", "blank")]
+    figure, grid = panels(-(-len(metrics) // 4), 4, 2.9, 1.5, sharey=True)
+    for axes, metric in zip(grid.flat, metrics, strict=False):
+        rows = intervals[intervals["metric"] == metric][::-1]
+        axes.barh(rows["map"], rows["mean"], color=[GREY] * (len(rows) - 1) + [BLUE])
+        axes.hlines(rows["map"], rows["low"], rows["high"], color="black")
+        for place, mean in enumerate(rows["mean"].fillna(0)):
+            axes.text(
+                max(mean, 0) + 0.04,
+                place,
+                f"{rows['mean'].iloc[place]:.3f}",
+                va="center",
+                fontsize=8,
+            )
+        axes.set(
+            title=metric + (" (lower is better)" if metric in _LOWER_IS_BETTER else ""),
+            xlim=(0, 1.25),
+            xticks=[0, 0.5, 1],
+        )
+    for axes in grid.flat[len(metrics) :]:
+        axes.set_visible(False)
+    settings = evaluation.settings
+    caption(
+        figure,
+        f"{settings['data']['name']}, {evaluation.rows['image'].nunique():,} images. {settings['model']['name']} at "
+        f"{settings['input size'][0]} px, layer {settings['cam']['layer']}, {settings['cam']['precision']}. Black lines are 95% intervals.",
+    )
+    return figure
+
+
+@styled
+def background_figure(shares: pd.DataFrame, accuracy: pd.Series) -> Figure:
+    """From `background_check` and `swapped_background_accuracy`."""
+    figure, ((spread, bars),) = panels(1, 2, 4.8, 3)
+    for (name, column), colour in zip(shares.items(), SERIES, strict=False):
+        label = f"{name} (mean {column.mean():.2f})"
+        spread.hist(
+            column.dropna(),
+            np.linspace(0, 1, 41).tolist(),
+            histtype="step",
+            linewidth=1.5,
+            color=colour,
+            label=label,
+        )
+    spread.set(xlabel="share that falls to the sign's box", ylabel="images")
+    spread.legend(loc="upper left")
+    drawn = bars.barh(accuracy.index[::-1], accuracy[::-1], color=[ORANGE, BLUE, BLUE])
+    bars.bar_label(drawn, fmt="{:.1%}", padding=3)
+    bars.set(xlim=(0, 1.2), xticks=[0, 0.5, 1], xlabel="share of images")
+    return figure

@@ -1,0 +1,113 @@
+"""Figures of whole studies."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ..detection.bodypix.parts import PLAYER_NAMES
+from .pictogram import draw_pictogram
+from .style import SERIES, caption, centred_colours, describe, panels, styled
+
+if TYPE_CHECKING:
+    from ..detection.comparison import Comparison
+    from ..detection.study_result import Study
+
+
+@styled
+def study_figure(study: Study, level: int | None, heights: Sequence[float] | None) -> Figure:
+    summary = study.summary(level=level, heights=heights)
+    if summary.empty:
+        raise ValueError(f"There is nothing to draw: {study.headline}.")
+    groups = {"": summary}
+    if heights is not None:
+        groups = {
+            str(band): rows.droplevel(0) for band, rows in summary.groupby(level=0, sort=False)
+        }
+    titles = {name: f"{name} (n = {rows['count'].max()})".strip() for name, rows in groups.items()}
+    level = study.settings["level"] if level is None else level
+    figure, (last,) = _pictograms(
+        {titles[name]: rows["mean"] for name, rows in groups.items()}, level, 1
+    )
+    _intervals(last, {titles[name]: rows[["mean", "low", "high"]] for name, rows in groups.items()})
+    last.set_title("Mean relevance, 95% interval")
+    settings = study.settings
+    caption(
+        figure,
+        f"{settings['data']}: {study.headline}. {describe(settings)}, method {settings['method']}, "
+        f"up to {settings['budget']} calls each.",
+    )
+    return figure
+
+
+@styled
+def comparison_figure(comparison: Comparison) -> Figure:
+    if comparison.table.empty:
+        raise ValueError("There is nothing to draw: no pedestrian is detected in both studies.")
+    (first, second), settings = comparison.names, comparison.studies[0].settings
+    relevance = comparison.table.xs("relevance")
+    means = {f"A: {first}": relevance["first"], f"B: {second}": relevance["second"]}
+    figure, rest = _pictograms(means, settings["level"], 2)
+    for axes, measure in zip(rest, ("relevance", "share"), strict=True):
+        _intervals(axes, {"": comparison.table.xs(measure)[["difference", "low", "high"]]})
+        axes.set_title(f"B - A in {measure}, 95% interval")
+    found = ", ".join(f"{name} {count}" for name, count in comparison.found.items())
+    described = (
+        f"{letter}: {describe(one.settings)}"
+        for letter, one in zip("AB", comparison.studies, strict=True)
+    )
+    caption(figure, f"{settings['data']}, found by {found}. {'. '.join(described)}.")
+    return figure
+
+
+@styled
+def sweep_figure(table: pd.DataFrame) -> Figure:
+    """From the columns point, measure and value: each measure across the points of a sweep."""
+    series = {
+        str(point): rows.set_index("measure")[["value"] * 3]
+        for point, rows in table.groupby("point", sort=False)
+    }
+    figure, ((axes,),) = panels(1, 1, 8, 1.5 + 0.3 * table["measure"].nunique())
+    _intervals(axes, series)
+    return figure
+
+
+def _pictograms(means: Mapping[str, pd.Series], level: int, more: int) -> tuple[Figure, list[Axes]]:
+    """A pictogram for each set of means on one colour scale, and `more` empty axes beside them."""
+    widths = [4.2 if level == 0 else 2.2] * len(means) + [4.0] * more
+    figure, (row,) = panels(
+        1, len(widths), (sum(widths) + 1) / len(widths), 4.6, width_ratios=widths
+    )
+    colours = centred_colours(
+        pd.concat([one[one.index.isin(PLAYER_NAMES)] for one in means.values()])
+    )
+    for axes, (title, values) in zip(row, means.items(), strict=False):
+        draw_pictogram(axes, values, colours, level)
+        axes.set_title(title)
+    figure.colorbar(colours, ax=row[len(means) - 1], shrink=0.6, label="mean relevance")
+    return figure, list(row[len(means) :])
+
+
+def _intervals(axes: Axes, series: Mapping[str, pd.DataFrame]) -> None:
+    """Dots with whiskers, from tables of centre, low and high."""
+    names = list(dict.fromkeys(name for rows in series.values() for name in rows.index))
+    dots = []
+    for index, rows in enumerate(series.values()):
+        centre, low, high = rows.to_numpy(float).T
+        places = np.array([names.index(name) for name in rows.index]) + 0.7 * (
+            (index + 0.5) / len(series) - 0.5
+        )
+        colour, marker = SERIES[index % len(SERIES)], "osD^vP*"[index % 7]
+        axes.hlines(places, low, high, color=colour)
+        dots += axes.plot(centre, places, marker, color=colour, markersize=4)
+    axes.set_yticks(range(len(names)), names)
+    axes.set_ylim(len(names) - 0.5, -0.5)
+    axes.axvline(0, color="#555555", linewidth=0.8)
+    axes.grid(axis="x", alpha=0.3)
+    if len(series) > 1:
+        axes.legend(dots, list(series), fontsize=8)

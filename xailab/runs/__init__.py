@@ -1,0 +1,1 @@
+"""Saved files and resumable work. Imports nothing else of xailab."""

@@ -1,0 +1,1 @@
+"""Estimators of Shapley values. Arrays only: no images, no torch."""

@@ -1,0 +1,166 @@
+"""Run an estimator step by step: it proposes coalitions and is told their outcomes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+from tqdm.auto import tqdm
+
+from ..checks import check_choice, check_count
+from .auto import MAX_SURROGATE_BUDGET, Auto
+from .planned import MAX_EXACT_PLAYERS, Beta, Exact, Kernel, KernelWithReplacement, Lime
+from .samples import Fit, Floats, Game, Samples, ends
+
+MAX_PLAYERS = 256
+MAX_BUDGET = 2**MAX_EXACT_PLAYERS
+MAX_SAMPLED_BUDGET = 100_000
+
+
+class Estimator(Protocol):
+    def propose(self, samples: Samples) -> Floats:
+        """The next coalitions that have no outcome yet; none when it has finished."""
+
+    def fit(self, samples: Samples) -> Fit:
+        """Values and standard errors from the samples so far."""
+
+
+METHODS: dict[str, Callable[[int, int, int], Estimator]] = {
+    "auto": Auto,
+    "exact": Exact,
+    "kernel": Kernel,
+    "kernel-with-replacement": KernelWithReplacement,
+    "lime": Lime,
+    "beta": Beta,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """Values with standard errors, and the samples behind them.
+
+    `method` is the one that ran, so "exact" where "auto" could afford that. `spread` is the
+    error map of Beta sampling.
+    """
+
+    values: Floats
+    errors: Floats
+    full: float
+    empty: float
+    method: str
+    coalitions: Floats = field(repr=False)
+    outcomes: Floats = field(repr=False)
+    spread: Floats | None = field(default=None, repr=False)
+
+    @property
+    def calls(self) -> int:
+        return len(self.outcomes)
+
+    def samples(self) -> Samples:
+        samples = Samples(len(self.values))
+        samples.record(self.coalitions, self.outcomes)
+        return samples
+
+
+def check_estimator(method: str, budget: int, seed: int, tolerance: float | None) -> None:
+    check_choice("method", method, METHODS)
+    check_count("budget", budget, 2, MAX_BUDGET)
+    check_count("seed", seed, 0, 2**32 - 1)
+    if tolerance is not None and not tolerance > 0:
+        raise ValueError(f"tolerance must be positive; got {tolerance!r}.")
+
+
+def _method_to_run(method: str, n_players: int, budget: int, tolerance: float | None) -> str:
+    can_stop_early = tolerance is not None and budget <= MAX_SURROGATE_BUDGET
+    if method == "auto" and 2**n_players <= budget and not can_stop_early:
+        return "exact"
+    if method != "exact":
+        limit = MAX_SURROGATE_BUDGET if method == "auto" else MAX_SAMPLED_BUDGET
+        check_count(f"The budget of method {method!r}", budget, 2, limit)
+    return method
+
+
+class Estimation:
+    """`propose` coalitions and `record` their outcomes until none are left; `result` at any time."""
+
+    def __init__(
+        self,
+        n_players: int,
+        method: str = "auto",
+        budget: int = 128,
+        seed: int = 0,
+        *,
+        tolerance: float | None = None,
+        resume: Estimate | None = None,
+    ) -> None:
+        check_estimator(method, budget, seed, tolerance)
+        n_players = check_count("The number of players", n_players, 1, MAX_PLAYERS)
+        self.method = _method_to_run(method, n_players, budget, tolerance)
+        if resume is not None and len(resume.values) != n_players:
+            raise ValueError(f"resume has {len(resume.values)} players, not {n_players}.")
+        self.samples = Samples(n_players) if resume is None else resume.samples()
+        self.planned_calls = 2**n_players if self.method == "exact" else int(budget)
+        self._tolerance = tolerance
+        self._estimator = METHODS[self.method](n_players, int(budget), int(seed))
+
+    def propose(self) -> Floats:
+        n_players = self.samples.n_players
+        if len(missing := self.samples.unseen(ends(n_players))):
+            return missing
+        # Errors from a handful of samples are themselves too uncertain to stop on.
+        may_stop = self._tolerance is not None and len(self.samples) >= 4 * n_players + 8
+        if may_stop and (self._estimator.fit(self.samples).errors <= self._tolerance).all():
+            return missing
+        return self._estimator.propose(self.samples).astype(float)
+
+    def record(self, coalitions: Floats, outcomes: ArrayLike) -> None:
+        self.samples.record(coalitions, outcomes)
+
+    def result(self) -> Estimate:
+        full, empty = self.samples.lookup(ends(self.samples.n_players)).tolist()
+        if np.isnan([full, empty]).any():
+            raise ValueError("There is no estimate before the first proposal has been recorded.")
+        fit = self._estimator.fit(self.samples)
+        samples = self.samples
+        return Estimate(
+            fit.values,
+            fit.errors,
+            full,
+            empty,
+            self.method,
+            samples.coalitions,
+            samples.outcomes,
+            fit.spread,
+        )
+
+    def run(self, game: Game, progress: bool = False) -> Estimate:
+        with tqdm(
+            desc="Model calls", total=self.planned_calls, disable=not progress, delay=1, leave=False
+        ) as bar:
+            while len(batch := self.propose()):
+                self.samples.ask(game, batch)
+                bar.update(min(len(self.samples), self.planned_calls) - bar.n)
+        return self.result()
+
+
+def estimate(
+    game: Game,
+    n_players: int,
+    method: str = "auto",
+    budget: int = 128,
+    seed: int = 0,
+    *,
+    tolerance: float | None = None,
+    resume: Estimate | None = None,
+    progress: bool = False,
+) -> Estimate:
+    """Attribute `game`, which maps (n, n_players) presences to n outcomes, to its players.
+
+    It stops after `budget` calls ("exact" ignores that), or once every standard error is within
+    `tolerance`. Calls in `resume`, an earlier estimate of the same game, are reused and counted.
+    """
+    steps = Estimation(n_players, method, budget, seed, tolerance=tolerance, resume=resume)
+    return steps.run(game, progress)
