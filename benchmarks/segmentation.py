@@ -1,14 +1,12 @@
 """BodyPix on Penn-Fudan's 100 biggest pedestrians: its masks, its lowest height, and the leak."""
 
-from pathlib import Path
-
 import cv2
 import numpy as np
 import pandas as pd
+from common import report
 
 import xailab as xl
 
-RESULTS = Path(__file__).parent / "results"
 HEIGHTS = (160, 128, 96, 80, 64, 48, 32)
 
 
@@ -52,8 +50,5 @@ def leak(people):
 
 if __name__ == "__main__":
     biggest = xl.datasets.penn_fudan().biggest(100)
-    print(table := masks(biggest), flush=True)
-    xl.save_table(table, RESULTS / "segmentation.csv")
-    qualities = leak(biggest)
-    print(f"Still detected with every part hidden: {(qualities > 0.5).sum()} of {len(qualities)}")
-    xl.save_table(qualities.to_frame(), RESULTS / "leak.csv")
+    report("segmentation", masks(biggest))
+    report("leak", leak(biggest).sort_values(ascending=False).to_frame())

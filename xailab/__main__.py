@@ -28,7 +28,8 @@ def sweep(options: argparse.Namespace) -> None:
         xl.Report(plan.out, "sweep").figure("comparison", xl.plots.sweep_figure(measured), about)
     failed = int(table["failure"].notna().sum())
     print(
-        f"{len(plan.points) - failed} of {len(plan.points)} points are done; see {plan.out / 'table.csv'}"
+        f"{len(plan.points) - failed} of {len(plan.points)} points are done; see "
+        f"{plan.out / 'table.csv'}"
     )
     sys.exit(bool(failed))
 

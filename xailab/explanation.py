@@ -81,7 +81,7 @@ class Explanation:
         )
 
     def interactions(self) -> pd.DataFrame:
-        """Pairwise Shapley interactions, with no new calls. Negative pairs stand in for each other."""
+        """Pairwise Shapley interactions, with no new call. Negative: one stands in for another."""
         names = self.table.index
         return pd.DataFrame(
             interactions(self.estimate.samples(), self.settings["seed"]), names, names
@@ -129,7 +129,7 @@ class Explanation:
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Explanation:
-        rebuilt = {
+        rebuilt: dict[str, Any] = {
             "estimate": Estimate(**content["estimate"]),
             "regions": Regions(**content["regions"]),
             "box": content["box"] and tuple(content["box"]),

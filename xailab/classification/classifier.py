@@ -84,7 +84,8 @@ class Classifier:
     def _known_view(self) -> View:
         if self.view is None:
             raise ValueError(
-                "This model's preprocessing is unknown. Use load_classifier(model, preprocess=...), "
+                "This model's preprocessing is unknown. Use load_classifier(model, "
+                "preprocess=...), "
                 "or pass a normalised tensor."
             )
         return self.view

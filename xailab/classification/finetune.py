@@ -194,7 +194,8 @@ def _batches(signs: Signs, recipe: Recipe) -> list[tuple[NDArray[np.int64], bool
     turns = np.arange(math.ceil(total * weights.max() / weights.sum()) + 1)
     moments = (turns + rng.random((len(signs), len(turns)))) / weights[:, None]
     order = np.argsort(moments, axis=None)[:total] // len(turns)
-    batches, start = [], 0
+    batches: list[tuple[NDArray[np.int64], bool]] = []
+    start = 0
     while start < total:
         step = len(batches)
         due = math.floor((step + 1) * recipe.mosaics) > math.floor(step * recipe.mosaics)

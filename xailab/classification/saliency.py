@@ -53,7 +53,8 @@ class Saliency:
     def caption(self, index: int) -> str:
         """A map's class and that class's probability."""
         target = self.targets[index]
-        return f"{self.class_names[target]} ({self.probabilities[self.image_indices[index], target]:.0%})"
+        probability = self.probabilities[self.image_indices[index], target]
+        return f"{self.class_names[target]} ({probability:.0%})"
 
     def plot(self) -> Figure:
         from ..plots.saliency import saliency_maps
@@ -65,8 +66,11 @@ class Saliency:
 
     @classmethod
     def from_content(cls, content: dict[str, Any]) -> Saliency:
-        estimate = content["estimate"] and Estimate(**content["estimate"])
-        return cls(**content | {"class_names": tuple(content["class_names"]), "estimate": estimate})
+        rebuilt: dict[str, Any] = {
+            "class_names": tuple(content["class_names"]),
+            "estimate": content["estimate"] and Estimate(**content["estimate"]),
+        }
+        return cls(**content | rebuilt)
 
     def __repr__(self) -> str:
         return f"<{self.title} at {self.settings['layer']}: maps of shape {self.maps.shape}>"

@@ -12,7 +12,7 @@ from ..images.boxes import window
 from ..images.reading import Picture
 from .records import Sign, Signs
 
-_MAX_SPREAD = 3
+_MAX_SPREAD = 3.5
 _BORDER = 0.06
 
 

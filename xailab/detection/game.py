@@ -92,7 +92,7 @@ class DetectionGame:
         return cls(detector, result.picture, result.box, regions, **options)
 
     def variant(self, regions: Regions, fill: str) -> DetectionGame:
-        """The game of the same pedestrian at another level or with another fill. It starts faster."""
+        """The same pedestrian's game at another level or with another fill. It starts faster."""
         options: dict[str, Any] = self._options | {"fill": fill}
         other = DetectionGame(self.detector, self.masker.picture, self.box, regions, **options)
         if other.masker.window == self.masker.window:
@@ -150,7 +150,7 @@ class DetectionGame:
 
     @cached_property
     def _watcher(self) -> Watcher:
-        return self.detector.watch(self.masker, self._like and self._like._watcher)
+        return self.detector.watch(self.masker, self._like._watcher if self._like else None)
 
     @cached_property
     def _start(self) -> tuple[str | None, NDArray[np.float64]]:

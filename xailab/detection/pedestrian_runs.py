@@ -50,7 +50,7 @@ def run_over_pedestrians(
         if weights is None:
             _check_probe(folder, detector, people)
         finished = {one.key for one in people if _is_finished(folder, one)}
-        index = {
+        index: dict[str, Any] = {
             "data": getattr(pedestrians, "name", "own pictures"),
             "keys": [one.key for one in people],
         }

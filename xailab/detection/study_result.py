@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -71,7 +72,8 @@ class Study:
         if level is not None:
             if level < self.settings["level"]:
                 raise ValueError(
-                    f"A study at level {self.settings['level']} cannot show the finer level {level}."
+                    f"A study at level {self.settings['level']} cannot show the finer level "
+                    f"{level}."
                 )
             merged = rows["part"].map(
                 lambda part: name_at(part, level) if part in PLAYER_NAMES else part
@@ -88,7 +90,7 @@ class Study:
             _band_name(low, high): _means_by_part(
                 rows[rows["height"].between(low, high, inclusive="left")]
             )
-            for low, high in zip(edges, edges[1:], strict=False)
+            for low, high in pairwise(edges)
         }
         return pd.concat(bands, names=["height"])
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ class Masker:
     def __call__(self, presence: ArrayLike) -> Picture:
         """The picture for one vector of presences: 1 shows a region, 0 hides it."""
         masked = self.picture.copy()
-        masked[self.window] = blend(*self.layers, self.check(presence))[0]
+        masked[self.window] = blend(self.layers, self.check(presence))[0]
         return masked
 
     def check(self, presence: ArrayLike) -> NDArray[np.float32]:
@@ -47,6 +48,7 @@ class Masker:
         return rows
 
 
-def blend(original: Any, change: Any, labels: Any, presence: Any) -> Any:
+def blend(layers: Sequence[Any], presence: Any) -> Any:
     """p * image + (1 - p) * fill for a batch of p, on NumPy arrays or on any device's tensors."""
+    original, change, labels = layers
     return (original + (1 - presence)[:, labels, None] * change).round()

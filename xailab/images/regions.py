@@ -79,7 +79,7 @@ class Regions:
             joins &= ~self.spared[near]
         labels = self.labels.copy()
         # OpenCV numbers the regions' pixels from 1, in reading order.
-        labels[near][joins] = inside[inside >= 0][nearest[joins] - 1]
+        labels[near][joins] = inside[inside >= 0][nearest[joins].astype(int) - 1]
         return replace(self, labels=labels)
 
     def with_surroundings(self, box: Box) -> Regions:

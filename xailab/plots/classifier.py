@@ -97,8 +97,10 @@ def metric_bars(evaluation: Evaluation) -> Figure:
     settings = evaluation.settings
     caption(
         figure,
-        f"{settings['data']['name']}, {evaluation.rows['image'].nunique():,} images. {settings['model']['name']} at "
-        f"{settings['input size'][0]} px, layer {settings['cam']['layer']}, {settings['cam']['precision']}. Black lines are 95% intervals.",
+        f"{settings['data']['name']}, {evaluation.rows['image'].nunique():,} images. "
+        f"{settings['model']['name']} at "
+        f"{settings['input size'][0]} px, layer {settings['cam']['layer']}, "
+        f"{settings['cam']['precision']}. Black lines are 95% intervals.",
     )
     return figure
 

@@ -51,6 +51,7 @@ def convergence_figure(result: Convergence) -> Figure:
     people = result.table["pedestrian"].nunique()
     caption(
         figure,
-        f"{result.settings['data']}: {people} pedestrians, {len(result.left_out)} left out. {describe(result.settings)}.",
+        f"{result.settings['data']}: {people} pedestrians, {len(result.left_out)} left out. "
+        f"{describe(result.settings)}.",
     )
     return figure

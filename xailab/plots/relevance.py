@@ -88,7 +88,8 @@ def method_comparison(results: Mapping[str, Explanation]) -> Figure:
     )
     caption(
         figure,
-        f"{describe(last.settings)}. q is {last.full:.2f} with all visible, {last.hidden:.2f} with all hidden.",
+        f"{describe(last.settings)}. q is {last.full:.2f} with all visible, {last.hidden:.2f} "
+        "with all hidden.",
     )
     return figure
 

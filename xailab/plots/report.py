@@ -12,7 +12,7 @@ from .style import caption
 
 
 class Report:
-    """Saves into `folder`, as `<notebook>-<name>.<type>`. With no folder it only passes things on."""
+    """Saves into `folder`, as `<notebook>-<name>.<type>`. With no folder it saves nothing."""
 
     def __init__(self, folder: PathLike | None, notebook: str) -> None:
         self._stem = None if folder is None else Path(folder) / notebook

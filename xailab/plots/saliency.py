@@ -80,7 +80,7 @@ def scene_maps(saliency: Saliency, references: Mapping[int, Picture]) -> Figure:
     )
     for place, row in enumerate(grid):
         show_picture(row[0], saliency.pictures[place])
-        for turn, index in enumerate(np.flatnonzero(saliency.image_indices == place)):
+        for turn, index in enumerate(np.flatnonzero(saliency.image_indices == place).tolist()):
             show_picture(row[1 + 2 * turn], references[int(saliency.targets[index])])
             _overlay(row[2 + 2 * turn], saliency, index, saliency.caption(index))
     _finish(figure, grid, saliency, saliency.title)
@@ -102,5 +102,6 @@ def _finish(figure: Figure, grid: np.ndarray, saliency: Saliency, what: str) -> 
     height, width = saliency.maps.shape[1:]
     caption(
         figure,
-        f"{what} at layer {saliency.settings['layer']} of {saliency.settings['model']}, {width} x {height} px.",
+        f"{what} at layer {saliency.settings['layer']} of {saliency.settings['model']}, "
+        f"{width} x {height} px.",
     )

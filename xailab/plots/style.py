@@ -36,7 +36,8 @@ _STYLE: Any = {
     "legend.frameon": False,
 }
 
-Arguments, Drawn = ParamSpec("Arguments"), TypeVar("Drawn")
+Arguments = ParamSpec("Arguments")
+Drawn = TypeVar("Drawn")
 
 
 class NotebookFigure(Figure):

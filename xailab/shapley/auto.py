@@ -1,4 +1,4 @@
-"""The default estimator: fit a surrogate, ask what it is least sure of, and read the values off it."""
+"""The default estimator: fit a surrogate, ask what it is unsure of, and read the values off it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ _REFIT_GROWTH = 1.3
 _CONFIRMING_PAIRS = 4
 # Fitted covariances are a little too sure of themselves; set on the recorded tuning games.
 _CAUTION = 1.3
-_B = 4
 
 
 class Auto:
@@ -37,7 +36,7 @@ class Auto:
 
     def propose(self, samples: Samples) -> Floats:
         seen = len(samples.binary()[1])
-        count = min(max(_B, seen // 20 * 2), self.budget - seen)
+        count = min(max(4, seen // 20 * 2), self.budget - seen)
         if count <= 0:
             return np.empty((0, self.n_players))
         if len(opening := samples.unseen(self._opening())):
@@ -67,7 +66,7 @@ class Auto:
         return Fit(values, np.sqrt(_CAUTION**2 * doubt + pool.sampling_variance(outcomes, values)))
 
     def _opening(self) -> Floats:
-        """Three thirds of the players and their complements: enough to tell if `_pairwise_values` holds."""
+        """Each third of the players and its complement: enough to refute `_pairwise_values`."""
         thirds = np.random.default_rng([self.seed, 3]).permutation(self.n_players) % 3
         return paired((thirds == np.arange(3)[:, None]).astype(float))
 
@@ -80,7 +79,7 @@ class Auto:
 
 
 def _pairwise_values(samples: Samples, surplus: int, determined: bool = False) -> Floats | None:
-    """The exact values of a game with nothing beyond pairwise interactions, if this seems to be one.
+    """The exact values, if the game seems to have nothing beyond pairwise interactions.
 
     In such a game a coalition's lead over its complement is linear, with the values as slopes.
     `surplus` more pairs than that takes must bear it out.

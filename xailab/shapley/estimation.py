@@ -84,7 +84,7 @@ def _method_to_run(method: str, n_players: int, budget: int, tolerance: float | 
 
 
 class Estimation:
-    """`propose` coalitions and `record` their outcomes until none are left; `result` at any time."""
+    """`propose` coalitions and `record` their outcomes until none are left; `result` any time."""
 
     def __init__(
         self,
@@ -111,8 +111,11 @@ class Estimation:
         if len(missing := self.samples.unseen(ends(n_players))):
             return missing
         # Errors from a handful of samples are themselves too uncertain to stop on.
-        may_stop = self._tolerance is not None and len(self.samples) >= 4 * n_players + 8
-        if may_stop and (self._estimator.fit(self.samples).errors <= self._tolerance).all():
+        if (
+            self._tolerance is not None
+            and len(self.samples) >= 4 * n_players + 8
+            and self._estimator.fit(self.samples).errors.max() <= self._tolerance
+        ):
             return missing
         return self._estimator.propose(self.samples).astype(float)
 

@@ -20,12 +20,11 @@ _PRIORS = {
     "interactions of any order, which fade with distance": (np.log(0.3), 1.5),
     "noise": (np.log(0.01), 2.0),
     "log of the rate of fading": (np.log(5.0), 0.6),
-    "how much stronger interactions are when little is present": (0.3, 0.4),
+    "how much stronger interactions are when little is present": (0.45, 0.4),
 }
 _LOG_IMPORTANCE_PRIOR = (0.0, 0.7)
 _PRESENCE_SCALE = 0.8
 _OFFSET_VARIANCE = 4.0
-_SWAY = 1.0
 _JITTER = 1e-8
 _ITERATIONS = 25
 
@@ -40,12 +39,6 @@ class Covariance:
     def importance(self) -> Floats:
         """Weights of the players that sum to 1. Those who matter more also interact more."""
         weights = np.exp(self.parameters[len(_PRIORS) :])
-        return np.asarray(weights / weights.sum())
-
-    @cached_property
-    def sway(self) -> Floats:
-        """Each player's share of the presence. Importance is a variance, and this an amplitude."""
-        weights = self.importance**_SWAY
         return np.asarray(weights / weights.sum())
 
     @property
@@ -65,7 +58,7 @@ class Covariance:
 
     def _presence(self, rows: Floats) -> Floats:
         """From -1 for the empty coalition to 1 for the full one, weighted by importance."""
-        return np.asarray((2 * rows - 1) @ self.sway)
+        return np.asarray((2 * rows - 1) @ self.importance)
 
     def _parts(self, first: Floats, second: Floats) -> tuple[Floats, list[Floats]]:
         """How far each two coalitions agree, from -1 to 1, and the covariance's four terms."""
@@ -120,15 +113,13 @@ class Covariance:
         by_agreement = pull * (variances[0] + 2 * variances[2] * agreement) + rate * fading
         by_presence = 2 * (smooth @ presence - smooth.sum(1) * presence) / _PRESENCE_SCALE**2
         by_presence -= 2 * tilt * fading.sum(1)
-        by_importance = ((by_agreement @ signs) * signs).sum(0)
-        by_sway = by_presence @ signs
+        by_importance = ((by_agreement @ signs) * signs).sum(0) + by_presence @ signs
         gradient = [
             *(np.vdot(pull, part) for part in parts),
             variances[4] * np.trace(pull),
             rate * np.vdot(fading, agreement - 1),
             -2 * fading.sum(1) @ presence,
-            *self.importance * (by_importance - self.importance @ by_importance)
-            + _SWAY * self.sway * (by_sway - self.sway @ by_sway),
+            *self.importance * (by_importance - self.importance @ by_importance),
         ]
         return targets @ weights / 2 + np.log(np.diag(factor)).sum(), np.array(gradient)
 

@@ -11,8 +11,7 @@ from .process import Covariance, Process
 from .samples import Floats, Samples
 
 # How far beyond the outcomes' range the sigmoid levels off. Infinity is no sigmoid at all.
-_HEADROOMS = (0.04, np.inf)
-_LOW = 1.0
+_HEADROOMS = (0.06, np.inf)
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _NODE_WEIGHTS = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
 _CHUNK = 1024
@@ -33,7 +32,7 @@ class Link:
     def fitted(cls, outcomes: Floats, headroom: float) -> Link:
         span, saturates = float(np.ptp(outcomes)) or 1.0, bool(np.isfinite(headroom))
         beyond = headroom * span if saturates else 0.0
-        raw = cls(float(outcomes.min()) - beyond * _LOW, span + (1 + _LOW) * beyond, saturates)
+        raw = cls(float(outcomes.min()) - beyond, span + 2 * beyond, saturates)
         targets = raw.to_targets(outcomes)
         return cls(raw.low, raw.span, saturates, float(targets.mean()), float(targets.std()) or 1.0)
 

@@ -22,7 +22,10 @@ def bars_html(values: ArrayLike, errors: ArrayLike, labels: Sequence[str] | None
 
     def span(start: float, stop: float) -> str:
         scale = _WIDTH / ((high - low) or 1)
-        return f'x="{(min(start, stop) - low) * scale:.1f}" width="{max(abs(stop - start) * scale, 1):.1f}"'
+        return (
+            f'x="{(min(start, stop) - low) * scale:.1f}" '
+            f'width="{max(abs(stop - start) * scale, 1):.1f}"'
+        )
 
     rows = []
     for index, (centre, reach, (red, green, blue, _)) in enumerate(
@@ -34,10 +37,13 @@ def bars_html(values: ArrayLike, errors: ArrayLike, labels: Sequence[str] | None
             else ""
         )
         rows.append(
-            f'<div style="display:flex;gap:8px;white-space:nowrap;height:{ROW_HEIGHT}px;line-height:{ROW_HEIGHT}px">'
+            f'<div style="display:flex;gap:8px;white-space:nowrap;height:{ROW_HEIGHT}px;'
+            f'line-height:{ROW_HEIGHT}px">'
             f'{label}<svg width="{_WIDTH + 2}" height="{ROW_HEIGHT}">'
-            f'<rect {span(0, centre)} y="5" height="14" fill="rgb({red},{green},{blue})" stroke="#888"/>'
-            f'<rect {span(centre - reach, centre + reach)} y="11" height="2" fill="currentColor"/></svg>'
+            f'<rect {span(0, centre)} y="5" height="14" fill="rgb({red},{green},{blue})" '
+            'stroke="#888"/>'
+            f'<rect {span(centre - reach, centre + reach)} y="11" height="2" '
+            'fill="currentColor"/></svg>'
             f"<span>{centre:+.3f} ± {reach:.3f}</span></div>"
         )
     return "".join(rows)

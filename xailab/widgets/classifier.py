@@ -126,7 +126,8 @@ class ClassifierExplorer(Explorer):
                 one for one in self._classes(image) if (image, one, method, layer) not in self._maps
             ]
             inputs = self._model.inputs_of(self._pictures[image][None])
-            made = xl.shapley_cam(self._model, inputs, missing, **options | {"layer": layer})
+            options["layer"] = layer
+            made = xl.shapley_cam(self._model, inputs, missing, **options)
             self._maps |= {
                 (image, one, method, layer): (made, index) for index, one in enumerate(missing)
             }

@@ -52,7 +52,8 @@ class DetectionExplorer(PartsExplorer):
         settings, game = result.settings, DetectionGame.of(result, detector)
         # Sliders and sampling take turns at the detector, first come first served.
         self._turns = ThreadPoolExecutor(1)
-        self._stopping, self._sampler = threading.Event(), None
+        self._stopping = threading.Event()
+        self._sampler: threading.Thread | None = None
         self._play = _Play(game, {settings["method"]: game.continue_from(result)})
         self._settings = settings
         super().__init__(result, game.masker)
@@ -225,12 +226,12 @@ class DetectionExplorer(PartsExplorer):
             if play is self._play:
                 self._show_play()
 
-        next_redraw, size = 0.0, play.game.detector.batch_size
+        next_redraw = 0.0
         try:
             while not self._stopping.is_set() and len(proposed := steps.propose()):
-                for start in range(0, len(proposed), size):
-                    batch = proposed[start : start + size]
-                    steps.record(batch, self._turns.submit(play.game, batch).result())
+                # One call at a time, so that a slider or Stop never waits for more.
+                for single in proposed[:, None]:
+                    steps.record(single, self._turns.submit(play.game, single).result())
                     if self._stopping.is_set() and len(steps.samples) >= 2:
                         break
                 if (began := time.monotonic()) >= next_redraw:

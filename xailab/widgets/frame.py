@@ -135,7 +135,7 @@ def row(*children: Any) -> Any:
 
 def choice(description: str, options: Any, value: Any = None, width: int = 200) -> Any:
     made = ui.Dropdown(
-        options=options,
+        options=list(options),
         description=description,
         layout={"width": f"{width}px"},
         style={"description_width": "55px"},

@@ -28,7 +28,7 @@ _TRUE_BOX, _FOUND_BOX = (230, 159, 0), (86, 180, 233)
 
 
 class PartsExplorer(Explorer):
-    """Shows an explanation. `measure` gives the quantity for some presences, if there is a model."""
+    """Shows an explanation. With a model, `measure` gives the quantity for some presences."""
 
     def __init__(
         self, result: Explanation, masker: Masker, measure: Callable[[Floats], float] | None = None
@@ -75,7 +75,7 @@ class PartsExplorer(Explorer):
         )
 
     def set_scene(self, masker: Masker, regions: Regions, box: Box | None) -> None:
-        """Start on new regions, all visible. Everything is drawn at the screen's size from here on."""
+        """Start on new regions, all visible. From here on all is drawn at the screen's size."""
         self._zoom = zoom = Zoom(masker.regions.box, masker.picture.shape, 2 * _SIDE)
         self._picture, self._labels = zoom.picture(masker.picture), zoom.labels(regions.labels)
         change = zoom.picture(masker(np.zeros(len(regions)))) - self._picture.astype(np.float32)
@@ -99,7 +99,8 @@ class PartsExplorer(Explorer):
         state = "Not explained yet."
         if estimate is not None:
             state = (
-                f"{estimate.method}, {estimate.calls:,} calls: {estimate.full:.2f} with all visible, "
+                f"{estimate.method}, {estimate.calls:,} calls: {estimate.full:.2f} with all "
+                "visible, "
                 f"{estimate.empty:.2f} with all hidden. Whiskers are two standard errors."
             )
         self.notes.value = html.escape(" ".join([state, *notes]))
@@ -131,7 +132,7 @@ class PartsExplorer(Explorer):
 
     def _show_masked(self) -> None:
         presence = self.presence
-        masked = blend(*self._layers, presence[None].astype(np.float32))[0].astype(np.uint8)
+        masked = blend(self._layers, presence[None].astype(np.float32))[0].astype(np.uint8)
         self._draw(masked, self._box, _TRUE_BOX)
         self.masked.value = jpeg(masked)
         text, found = self.read(presence)

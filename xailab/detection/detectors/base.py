@@ -83,7 +83,8 @@ class FunctionDetector(Detector):
             return found.where(np.isin(np.char.lower(labels.astype(str)), _spellings(self._label)))
         if labels.dtype.kind in "OU" or not isinstance(self._label, int):
             raise ValueError(
-                f"The detector labels its boxes like {labels.tolist()[0]!r}. Say in that form which "
+                f"The detector labels its boxes like {labels.tolist()[0]!r}. Say in that form "
+                "which "
                 "class to explain: load_detector(function, label=...)."
             )
         return found.where(labels == self._label)
@@ -93,7 +94,8 @@ def as_detections(boxes: Any, scores: Any) -> Detections:
     corners, confidences = _to_numpy(boxes).astype(float), _to_numpy(scores).astype(float).ravel()
     if corners.size != 4 * len(confidences) or (corners.size and corners.shape[-1] != 4):
         raise ValueError(
-            f"{_OUTPUT_FORM}, with boxes of shape (n, 4); got {corners.shape} and {len(confidences)} scores."
+            f"{_OUTPUT_FORM}, with boxes of shape (n, 4); got {corners.shape} and "
+            f"{len(confidences)} scores."
         )
     if not (np.isfinite(corners).all() and np.isfinite(confidences).all()):
         raise ValueError("The detector returned NaN or infinity.")
@@ -118,7 +120,8 @@ def class_index(label: int | str | None, names: Mapping[int, str], count: int) -
         return 0
     known = f" Its classes include {', '.join(list(names.values())[:12])}." if names else ""
     raise ValueError(
-        f"The detector has no class named {label or 'person'!r}. Pass label= with a name or an index.{known}"
+        f"The detector has no class named {label or 'person'!r}. Pass label= with a name or "
+        f"an index.{known}"
     )
 
 

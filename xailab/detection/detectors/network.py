@@ -23,7 +23,8 @@ from ..quality import Detections
 from .base import Detector, Watcher
 from .patches import InputPatches, Prepared
 
-_CUDA_BATCH = 8
+_BATCH_SIZE = 8
+_LARGEST_BATCHED_ON_CPU = 400
 # The largest relative error of the outputs that the self-check accepts, by bytes per number.
 _TOLERANCES = {4: 1e-3, 2: 0.15}
 
@@ -36,7 +37,9 @@ class NetworkDetector(Detector):
 
     @property
     def batch_size(self) -> int:  # type: ignore[override]
-        return _CUDA_BATCH if device_and_dtype(self.module)[0].type == "cuda" else 1
+        # On a CPU, batches of large pictures only spill out of the cache.
+        on_cpu = device_and_dtype(self.module)[0].type == "cpu"
+        return 1 if on_cpu and self.settings["size"] > _LARGEST_BATCHED_ON_CPU else _BATCH_SIZE
 
     def prepare(self, picture: Picture) -> Prepared:
         """The library's own preprocessing."""

@@ -80,7 +80,7 @@ class InputPatches:
     def _by_strips(self, presences: NDArray[np.float32]) -> torch.Tensor:
         """A resize goes across and then down, so changed rows and then columns are enough."""
         prepared, (rows, columns), count = self._prepared, self._masker.window, len(presences)
-        blended = blend(*self._layers, torch.from_numpy(presences).to(prepared.pixels.device))
+        blended = blend(self._layers, torch.from_numpy(presences).to(prepared.pixels.device))
         strip = self._rows.repeat(count, 1, 1, 1)
         strip[..., columns] = blended.permute(0, 3, 1, 2)
         tall = self._columns.repeat(count, 1, 1, 1)

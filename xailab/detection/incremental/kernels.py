@@ -52,7 +52,7 @@ class Convolution:
             y = _onednn._convolution_pointwise(x, *layer, "relu" if relu else "none", [], None)
         else:
             residual = residual.contiguous(memory_format=torch.channels_last)
-            after = ("add", None, "relu" if relu else None, [], None)
+            after: tuple[Any, ...] = ("add", None, "relu" if relu else None, [], None)
             y = _onednn._convolution_pointwise.binary(x, residual, *layer, *after)
         return y
 

@@ -93,7 +93,7 @@ def slide(
     padding: Sequence[int],
     dilation: Sequence[int],
 ) -> tuple[tuple[int, ...], Rect, Rect]:
-    """For a sliding window: the output's size, its changing part, and the input which that reads."""
+    """A sliding window's output size, its changing part, and the input that this reads."""
     sizes, changes, reads = [], [], []
     for axis in (0, 1):
         start, stop = source.rect[2 * axis : 2 * axis + 2]

@@ -1,0 +1,132 @@
+"""xailab's own time in each function and widget action, on a small and a large input.
+
+The detector here costs nothing, so whatever is measured is ours.
+"""
+
+import subprocess
+import sys
+import tempfile
+import tracemalloc
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pandas as pd
+from common import report, seconds
+
+import xailab as xl
+from xailab.plots.style import png
+
+CAMERA = xl.datasets.sample_pedestrians()[0]
+
+
+def free_detector(box):
+    return lambda picture: ([box], [0.5 + picture[::37, ::37].mean() / 512])
+
+
+def change(control, value):
+    return lambda: setattr(control, "value", value)
+
+
+def detection(shape, side, folder):
+    """The embedded photo at `shape`, with its body parts and with a grid of side x side players."""
+    image = cv2.resize(CAMERA.image, shape[::-1])
+    box = tuple(np.multiply(CAMERA.box, [shape[1] / 512, shape[0] / 512] * 2))
+    detector, file = free_detector(box), folder / "photo.jpg"
+    cv2.imwrite(str(file), image)
+    parts, grid = (
+        xl.segment_body(image, box, 0),
+        xl.grid_regions(image, box, rows=side, columns=side),
+    )
+    result = xl.explain_detection(detector, image, box, regions=parts, level=1, budget=32)
+    many = xl.explain_detection(
+        detector, image, box, regions=grid, budget=2 * side**2 + 8, progress=False
+    )
+    view, wide = xl.explore(result, detector), xl.explore(many, detector)
+    return {
+        "read_image": lambda: xl.read_image(file),
+        "segment_body": lambda: xl.segment_body(image, box),
+        "superpixel_regions": lambda: xl.superpixel_regions(image, box, count=side**2),
+        **{
+            f"DetectionGame, {fill}": lambda fill=fill: xl.DetectionGame(
+                detector, image, box, grid, fill
+            )
+            for fill in ("inpaint", "image-noise", "neighbour-noise")
+        },
+        "explain_detection, 128 calls": lambda: xl.explain_detection(
+            detector, image, box, regions=grid, progress=False
+        ),
+        "interactions": many.interactions,
+        "smallest_sets": lambda: xl.smallest_sets(many, detector, budget=4),
+        "plot": lambda: png(many.plot()),
+        "save": lambda: many.save(folder / "result"),
+        "load": lambda: xl.load(folder / "result"),
+        "explore": lambda: xl.explore(many, detector),
+        "widget: hide a part": change(view.switches["torso"], False),
+        "widget: fade one of many": change(wide.sliders[grid.names[1]], 0.5),
+        "widget: show all": wide.show_all.click,
+        "widget: method": change(view.method, "beta"),
+        "widget: level": change(view.level, 3),
+        "widget: fill": change(view.fill, "image-noise"),
+        "widget: fill seen before": change(view.fill, "inpaint"),
+    }
+
+
+def classification(model, count):
+    images = [np.roll(CAMERA.image, shift, 1) for shift in range(count)]
+    saliency = xl.shapley_cam(model, images[:8])
+    view = xl.explore(saliency, model)
+    pane = view.panes[0]
+    return {
+        "Swin-T alone, one image": lambda: model.predict(images[0]),
+        "shapley_cam": lambda: xl.shapley_cam(model, images, progress=False),
+        "widget: class": change(pane.target, pane.target.options[2][1]),
+        "widget: opacity": change(view.opacity, 0.8),
+        "widget: CAM method (1 call)": change(pane.method, "Grad-CAM"),
+        "widget: next image (2 calls)": change(view.image, 2),
+    }
+
+
+def study(count, folder):
+    image = cv2.resize(CAMERA.image, (128, 128))
+    box = tuple(np.divide(CAMERA.box, 4))
+    regions = xl.at_level(CAMERA.regions, 3)
+    small = xl.Regions(regions.labels[::4, ::4], regions.names)
+    people = [
+        xl.datasets.Pedestrian(str(index), image, box, regions=small) for index in range(count)
+    ]
+
+    def run():
+        return xl.run_study(
+            free_detector(box), people, folder / "study", method="lime", budget=4, progress=False
+        )
+
+    times = {"run_study": seconds(run), "run_study, all done": seconds(run)}
+    tracemalloc.start()
+    found = run()
+    times["run_study, peak MB to gather"] = tracemalloc.get_traced_memory()[1] / 1e6
+    tracemalloc.stop()
+    view = xl.explore(found)
+    return times | timed(
+        {
+            "compare": lambda: xl.compare(found, found),
+            "widget: part of a study": change(view.part, "face"),
+        }
+    )
+
+
+def timed(actions):
+    return {name: seconds(action) for name, action in actions.items()}
+
+
+if __name__ == "__main__":
+    swin, columns = xl.load_classifier(device="cpu"), {}
+    sizes = {"small": ((512, 512), 3, 2, 100), "large": ((3000, 4000), 10, 256, 1000)}
+    for size, (shape, side, batch, pedestrians) in sizes.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            columns[size] = timed(detection(shape, side, Path(scratch)))
+            columns[size] |= timed(classification(swin, batch)) | study(pedestrians, Path(scratch))
+    columns["small"]["import xailab"] = seconds(
+        lambda: subprocess.run([sys.executable, "-c", "import xailab"])
+    )
+    report("interfaces", pd.DataFrame(columns).rename_axis("seconds"))

@@ -1,0 +1,102 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import xailab as xl
+from xailab.detection.bodypix.graph import Graph
+from xailab.detection.bodypix.network import load_bodypix
+from xailab.detection.bodypix.parts import BANDS, PARTS, name_at
+from xailab.detection.bodypix.segment import MIN_HEIGHT
+
+
+def overlap(first, second):
+    return (first & second).sum() / (first | second).sum()
+
+
+def test_agrees_with_googles_reference(data):
+    folder = data / "bodypix/reference"
+    ours = load_bodypix().everyone(xl.read_image(folder / "three_people.jpg"))
+    theirs = np.array(Image.open(folder / "three_people_colored_segmentation.png"))[..., 0]
+    assert (np.where(ours < 0, 24, ours) == theirs).mean() >= 0.97
+
+
+def test_masks_of_penn_fudans_100_biggest(data):
+    people = xl.datasets.penn_fudan().biggest(100)
+    scores = [overlap(xl.segment_body(p.image, p.box).labels >= 0, p.mask) for p in people]
+    assert np.mean(scores) >= 0.83
+
+
+@pytest.mark.parametrize("checkpoint", ["float/050", "quant2/075/model-stride8.json"])
+def test_other_checkpoints_find_the_same_person(data, checkpoint):
+    person = xl.datasets.penn_fudan()[0]
+    regions = xl.segment_body(
+        person.image, person.box, bodypix=data / "bodypix/mobilenet" / checkpoint
+    )
+    assert overlap(regions.labels >= 0, person.mask) > 0.7
+
+
+def test_an_overlapping_neighbour_is_not_masked(data):
+    people = {one.key: one for one in xl.datasets.penn_fudan()}
+    chosen, other = people["PennPed00066/3"], people["PennPed00066/1"]
+    regions = xl.segment_body(chosen.image, chosen.box)
+    masked = xl.DetectionGame(lambda image: None, chosen.image, chosen.box, regions).masker.regions
+    in_box = xl.grid_regions(chosen.image, chosen.box).labels >= 0
+    assert (other.mask & in_box).sum() > 0.3 * other.mask.sum()
+    assert (masked.labels >= 0)[other.mask & in_box].mean() < 0.35
+    assert (masked.labels >= 0)[chosen.mask].mean() > 0.85
+
+
+def test_the_embedded_part_maps_are_what_bodypix_gives(data):
+    for person in xl.datasets.sample_pedestrians():
+        fresh = xl.segment_body(person.image, person.box, 0)
+        assert fresh.names == person.regions.names
+        assert (fresh.labels == person.regions.labels).mean() > 0.999
+
+
+def test_an_empty_box_is_an_error(data):
+    with pytest.raises(xl.SegmentationError, match="no person"):
+        xl.segment_body(np.full((300, 300, 3), 128, np.uint8), (100, 50, 180, 250))
+
+
+def test_a_small_pedestrian_gets_bands_and_the_result_says_so():
+    image = np.zeros((200, 60, 3), np.uint8)
+    result = xl.explain_detection(lambda picture: None, image, (20, 10, 40, 9 + MIN_HEIGHT))
+    assert result.regions.names == BANDS
+    assert "horizontal bands" in repr(result)
+
+
+def test_the_levels():
+    players = [{name_at(part, level) for part in PARTS} for level in range(4)]
+    assert list(map(len, players)) == [24, 14, 10, 6]
+    assert players[3] == {"face", "torso", "left arm", "right arm", "left leg", "right leg"}
+    assert name_at("left foot", 2) == "left lower leg"
+
+
+def test_the_resnet_operations(tmp_path):
+    def sides(*values):
+        return {"list": {"i": list(map(str, values))}}
+
+    pooling = {
+        "ksize": sides(1, 3, 3, 1),
+        "strides": sides(1, 2, 2, 1),
+        "padding": {"s": "U0FNRQ=="},
+    }
+    nodes = [
+        {"name": "x", "op": "Placeholder"},
+        {"name": "padded", "op": "Pad", "input": ["x", "margins"]},
+        {"name": "pooled", "op": "MaxPool", "input": ["padded"], "attr": pooling},
+        {"name": "positive", "op": "Relu", "input": ["pooled"]},
+        {"name": "sum", "op": "Add", "input": ["positive", "pooled"]},
+    ]
+    weights = [
+        {"paths": ["w.bin"], "weights": [{"name": "margins", "shape": [4, 2], "dtype": "int32"}]}
+    ]
+    (tmp_path / "w.bin").write_bytes(np.array([0, 0, 0, 0, 1, 0, 0, 0], np.int32).tobytes())
+    (tmp_path / "m.json").write_text(
+        json.dumps({"modelTopology": {"node": nodes}, "weightsManifest": weights})
+    )
+    (result,) = Graph(tmp_path / "m.json")(torch.tensor([[[[3.0, -2, -1]]]]), ["sum"])
+    assert result.flatten().tolist() == [6, -1]
