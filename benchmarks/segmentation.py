@@ -6,6 +6,7 @@ import pandas as pd
 from common import report
 
 import xailab as xl
+from xailab.detection.quality import best_match
 
 HEIGHTS = (160, 128, 96, 80, 64, 48, 32)
 
@@ -44,7 +45,8 @@ def leak(people):
     for person in people:
         regions = xl.segment_body(person.image, person.box)
         game = xl.DetectionGame(detector, person.image, person.box, regions)
-        hidden[person.key] = game(np.zeros(len(regions)))[0]
+        found = detector(game.masker(np.zeros(len(regions))))
+        hidden[person.key] = best_match(found, game.box, "best").quality
     return pd.Series(hidden, name="q with all hidden").rename_axis("pedestrian")
 
 

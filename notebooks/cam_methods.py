@@ -48,7 +48,9 @@ report.figure("grid", xl.plots.method_grid(results), about)
 # first. At Swin's final norm only a mean and a linear layer follow, so Grad-CAM and HiResCAM agree.
 #
 # Shapley-CAM approximates Shapley values of the layer's features. Sampling coalitions of channel
-# groups or of windows estimates them directly, at one forward pass for each coalition.
+# groups or of windows estimates them directly, at one forward pass for each coalition. The source
+# text then weights each feature map by its value, which says little here: after a layer norm the
+# maps are signed, and those of one group cancel.
 
 # %%
 sampled = [

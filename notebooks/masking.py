@@ -45,9 +45,11 @@ for margin in margins:
         regions = xl.at_level(person.regions, 1)
         game = xl.DetectionGame(detector, person.image, person.box, regions, fill, margin=margin)
         nothing = np.zeros(game.n_players)
-        pictures[f"{fill}, margin {margin}: q {game(nothing)[0]:.2f}"] = game.masker(nothing)
+        pictures[f"{fill} + {margin}: q {game(nothing)[0]:.2f}"] = game.masker(nothing)
 seen = f"DETR at {detector.settings['size']} px gives q {game(nothing + 1)[0]:.2f} unmasked."
-report.figure("fills", xl.plots.fills_figure(pictures), f"Every part hidden. {about} {seen}")
+report.figure(
+    "fills", xl.plots.fills_figure(pictures), f"Every part hidden, by fill + margin. {about} {seen}"
+)
 
 # %% [markdown]
 # Each level merges parts of the one before it. A part that is not visible is not a player.

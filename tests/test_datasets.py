@@ -176,6 +176,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("a/a.png;1;2;1,300;40", "thousands"),
         ("a/a.png;1;2;x;40", "not a number"),
         ("a/a.png;1;2", "missing"),
+        ("#N/A;1;2;3;4", "no picture"),
         ("a/b.png;1;2;3;4", "no picture"),
     ],
 )

@@ -88,7 +88,7 @@ def test_a_sweep_survives_a_failure_and_skips_what_is_done(toy):
     table = sweep_of(toy, fixed + "grid: {x: [0, 2]}").run()
     assert table["failure"][0] == "division by zero"
     assert table["value"][1:].tolist() == [0.5, 21]
-    assert sweep_of(toy, fixed + "Grid: {x: [2, 1e-1]}").run()["value"].tolist() == [
+    assert sweep_of(toy, fixed + "Grid: {x: ['2', 1e-1]}").run()["value"].tolist() == [
         0.5,
         21,
         10,

@@ -113,7 +113,7 @@ def sampled_cam(
     target: int | str | None = None,
     *,
     layer: str | None = None,
-    players: str = "channels",
+    players: str = "positions",
     groups: int = 16,
     utility: str = "rest",
     method: str = "auto",
@@ -123,8 +123,8 @@ def sampled_cam(
 ) -> Saliency:
     """Shapley-CAM by its slow definition: sampled coalitions, in which an absent player is zeroed.
 
-    The players are `groups` runs of "channels" (attention heads, if there are as many), or a
-    square grid of about as many windows of "positions".
+    The players are a square grid of about `groups` windows of "positions", or `groups` runs of
+    "channels" (attention heads, if there are as many), whose feature maps the values then weight.
     """
     check_choice("players", players, ("channels", "positions"))
     check_choice("utility", utility, UTILITIES)

@@ -54,7 +54,7 @@ class Saliency:
         """A map's class and that class's probability."""
         target = self.targets[index]
         probability = self.probabilities[self.image_indices[index], target]
-        return f"{self.class_names[target]} ({probability:.0%})"
+        return f"{self.class_names[target]} ({probability:.1%})"
 
     def plot(self) -> Figure:
         from ..plots.saliency import saliency_maps

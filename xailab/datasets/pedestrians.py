@@ -82,7 +82,7 @@ def eurocity(
         with json_labels(file) as frame:
             for index, child in enumerate(frame["children"], 1):
                 tags = [tag.lower() for tag in child.get("tags") or ()]
-                if child["identity"].lower() != "pedestrian" or "depiction" in tags:
+                if child["identity"].strip().lower() != "pedestrian" or "depiction" in tags:
                     continue
                 hidden = [
                     int(tag.split(">")[1]) / 100 for tag in tags if tag.startswith("occluded>")
@@ -105,7 +105,7 @@ def citypersons(folder: PathLike | None = None, *, split: str = "val") -> Pedest
         source = pictures.find(images / file.parent.name / f"{stem}_leftImg8bit.png")
         with json_labels(file) as frame:
             for index, thing in enumerate(frame["objects"], 1):
-                if thing["label"].lower() == "pedestrian":
+                if thing["label"].strip().lower() == "pedestrian":
                     whole, visible = (
                         float(thing[k][2]) * float(thing[k][3]) for k in ("bbox", "bboxVis")
                     )
@@ -137,11 +137,15 @@ class PictureIndex:
 def json_labels(file: Path) -> Iterator[Any]:
     """A label file's content. Whatever is wrong with it is reported with the file's name."""
     try:
-        yield json.loads(read_text(file))
+        yield json.loads(read_text(file), parse_constant=_not_a_number)
     except KeyError as error:
         raise ValueError(f"{file} lacks the field {error}.") from error
     except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise ValueError(f"{file} cannot be read: {error}") from error
+
+
+def _not_a_number(text: str) -> float:
+    raise ValueError(f"it holds {text} where a number belongs.")
 
 
 def from_xywh(numbers: Iterable[Any]) -> Box:

@@ -72,8 +72,10 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
             for place, cells in _filled_lines(path, lines, separator, start + 1):
                 if len(cells) > len(header):
                     raise ValueError(f"{place} has more cells than the header has columns.")
-                if _simplified(cells[0]) != header[0] or not header[0]:
+                if [_simplified(cell) for cell in cells] != header:
                     rows.append(Row(dict(zip(header, cells, strict=False)), place))
+            if not rows:
+                raise ValueError(f"{path} has a header but no rows.")
             return rows
     raise ValueError(f"{path} has no header line with the columns {', '.join(required)}.")
 
@@ -103,9 +105,9 @@ def _filled_lines(
     path: Path, lines: list[str], separator: str, start: int
 ) -> Iterator[tuple[str, list[str]]]:
     for number, line in enumerate(lines[start:], start + 1):
-        cells = _cells(line, separator)
-        if cells and not cells[0].startswith("#"):
-            yield f"{path}, line {number}", cells
+        # A spreadsheet's #N/A starts like a comment, but it is a damaged row.
+        if re.search(r"\w", line) and not re.match(r"\s*(#(?![A-Z/0]+[!?,;\t])|```)", line):
+            yield f"{path}, line {number}", _cells(line, separator)
 
 
 def _cells(line: str, separator: str) -> list[str]:

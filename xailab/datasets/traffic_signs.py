@@ -138,8 +138,8 @@ def _find(root: Path, pattern: str) -> list[Path]:
     for _ in range(6):
         entries = [entry for place in level for entry in place.iterdir()]
         found = [entry for entry in entries if re.fullmatch(pattern, entry.name, re.IGNORECASE)]
-        if found := sorted(entry for entry in found if entry.is_dir() or entry.stat().st_size):
-            return found
+        if found:
+            return sorted(found)
         level = [
             one for one in entries if one.suffix.lower() not in IMAGE_SUFFIXES and one.is_dir()
         ]

@@ -34,6 +34,7 @@ _STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.08,
 }
 
 Arguments = ParamSpec("Arguments")
@@ -68,7 +69,7 @@ def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, NDArray[Any]]:
     """A figure of the given inches for each panel, and its (rows, columns) axes."""
-    figure = NotebookFigure((columns * width, rows * height + 0.5), layout="constrained")
+    figure = NotebookFigure((columns * width, rows * height + 0.5), layout="compressed")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 

@@ -47,7 +47,7 @@ def read_text(path: Path) -> str:
     ).best()
     if match is None:
         raise ValueError(f"{path} is not a text file in UTF-8, UTF-16 or Windows-1252.")
-    return str(match)
+    return str(match).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def stamp(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:

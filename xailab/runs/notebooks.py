@@ -34,7 +34,7 @@ _StrictLoader.add_implicit_resolver(
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(read_text(path).expandtabs(4), _StrictLoader)
+        content = yaml.load(read_text(path).replace("\xa0", " ").expandtabs(2), _StrictLoader)
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict):
@@ -44,7 +44,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def notebook_file(name: str) -> Path:
     """A notebook of this project by name, or any other by path."""
-    for path in (NOTEBOOKS / name, Path(name)):
+    for path in (NOTEBOOKS / name.lower(), Path(name)):
         if path.with_suffix(".ipynb").is_file():
             return path.with_suffix(".ipynb")
     raise FileNotFoundError(f"There is no notebook {name!r}, in {NOTEBOOKS}/ or as a path.")
@@ -52,7 +52,7 @@ def notebook_file(name: str) -> Path:
 
 def profile_parameters(profile: str, notebook: Path) -> dict[str, Any]:
     """What the profile sets for this notebook."""
-    file = NOTEBOOKS / "profiles" / f"{profile}.yaml"
+    file = NOTEBOOKS / "profiles" / f"{profile.lower()}.yaml"
     if not file.exists():
         check_names("profile", [profile], [one.stem for one in file.parent.glob("*.yaml")])
     sections = read_yaml(file)
@@ -60,8 +60,9 @@ def profile_parameters(profile: str, notebook: Path) -> dict[str, Any]:
     return dict(sections.get(notebook.stem) or {})
 
 
-def declared_parameters(notebook: Path) -> list[str]:
-    return list(papermill.inspect_notebook(notebook))
+def declared_parameters(notebook: Path) -> dict[str, str]:
+    """Each parameter's name, and its default as source text."""
+    return {name: about["default"] for name, about in papermill.inspect_notebook(notebook).items()}
 
 
 def check_names(what: str, given: Collection[str], known: Collection[str]) -> None:

@@ -6,6 +6,7 @@ import itertools
 import json
 import logging
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,11 +48,21 @@ class Sweep:
                 f"{file} needs a notebook, and a grid of parameters with lists of values."
             )
         notebook = notebook_file(str(plan["notebook"]))
-        check_names(f"parameter of {notebook.name}", [*grid, *fixed], declared_parameters(notebook))
-        axes = [values if isinstance(values, list) else [values] for values in grid.values()]
+        defaults = declared_parameters(notebook)
+        check_names(f"parameter of {notebook.name}", [*grid, *fixed], defaults)
+        fixed = {name: _as_meant(value, defaults[name]) for name, value in fixed.items()}
+        axes = [
+            [
+                _as_meant(one, defaults[name])
+                for one in (values if isinstance(values, list) else [values])
+            ]
+            for name, values in grid.items()
+        ]
         if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
             raise ValueError(f"The grid in {file} must have between 1 and {MAX_POINTS:,} points.")
-        inherited = profile_parameters(plan["profile"], notebook) if plan.get("profile") else {}
+        inherited = (
+            profile_parameters(str(plan["profile"]), notebook) if plan.get("profile") else {}
+        )
         return cls(
             notebook,
             {name: value for name, value in (inherited | fixed).items() if name not in grid},
@@ -87,6 +98,15 @@ class Sweep:
             table = pd.DataFrame(rows).reindex(columns=[*about, "measure", "value", "failure"])
             save_table(table, folder.path / "table.csv")
         return table
+
+
+def _as_meant(value: Any, default: str) -> Any:
+    """A quoted number is a number, and None is null, unless the parameter is one for text."""
+    if not isinstance(value, str) or default.startswith(("'", '"')):
+        return value
+    if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
+        return json.loads(value)
+    return None if value == "None" else value
 
 
 def _summary(place: Path) -> list[dict[str, Any]]:

@@ -151,7 +151,7 @@ class ClassifierExplorer(Explorer):
         with self.quietly():
             for place, pane in enumerate(self.panes):
                 pane.target.options = [
-                    (f"{names[one]} ({self._probabilities[image][one]:.0%})", one)
+                    (f"{names[one]} ({self._probabilities[image][one]:.1%})", one)
                     for one in classes
                 ]
                 pane.target.value = classes[min(place, len(classes) - 1)]

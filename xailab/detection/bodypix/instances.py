@@ -6,13 +6,18 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from ...images.boxes import Box
+from ...images.boxes import Box, iou
 from .network import Heads, upsample
+from .parts import PARTS
 
 _REFINEMENTS = 2
 _SAME_PERSON = 0.18
 _MAX_PEOPLE = 6
 _MIN_SUPPORT = 0.08
+_MIN_TRUNK = 0.15
+_TRUNK = torch.tensor(
+    [index for index, part in enumerate(PARTS) if "torso" in part or "face" in part]
+)
 
 
 def belongs_to_chosen(heads: Heads, size: tuple[int, int], box: Box) -> torch.Tensor:
@@ -23,17 +28,34 @@ def belongs_to_chosen(heads: Heads, size: tuple[int, int], box: Box) -> torch.Te
     skeletons = _modes(poses[on_person])
     if len(skeletons) < 2:
         return torch.ones(size, dtype=torch.bool)
-    distances = _distances(skeletons, poses).unflatten(1, heads.person.shape[1:])
-    owner = distances.argmin(0)
-    rows, columns = _cell_centres(heads, size)
-    in_box = (columns >= box[0]) & (columns <= box[2]) & (rows >= box[1]) & (rows <= box[3])
-    fits = []
-    for index in range(len(skeletons)):
-        own = (owner == index) & on_person.view(owner.shape)
-        fits.append(float((own & in_box).sum() / (own | in_box).sum().clamp(min=1)))
-    chosen = int(np.argmax(fits))
+    distances = _distances(skeletons, poses)
+    # Striding legs often agree on a skeleton of their own, but a person also has a trunk.
+    is_trunk = on_person & torch.isin(heads.parts.flatten(1).argmax(0), _TRUNK)
+    trunks = distances.argmin(0)[is_trunk].bincount(minlength=len(skeletons))
+    distances = distances[trunks >= _MIN_TRUNK * trunks.max()]
+    if len(distances) < 2:
+        return torch.ones(size, dtype=torch.bool)
+    places, owner = (
+        torch.stack(_cell_centres(heads, size)).flatten(1).flip(0).T,
+        distances.argmin(0),
+    )
+    chosen = int(
+        np.argmax(
+            [_fit(places[on_person & (owner == index)], box) for index in range(len(distances))]
+        )
+    )
+    distances = distances.unflatten(1, heads.person.shape[1:])
     others = torch.cat([distances[:chosen], distances[chosen + 1 :]]).amin(0)
     return upsample((others - distances[chosen])[None], size)[0] >= 0
+
+
+def _fit(places: torch.Tensor, box: Box) -> float:
+    """How well the (x, y) cells of one person fill the box, and stay inside it."""
+    if not len(places):
+        return 0.0
+    inside = ((places >= torch.tensor(box[:2])) & (places <= torch.tensor(box[2:]))).all(1)
+    extent = torch.cat([places.amin(0), places.amax(0)])
+    return float(iou(extent.numpy(), box)[0] * inside.sum())
 
 
 def _cell_centres(heads: Heads, size: tuple[int, int]) -> tuple[torch.Tensor, ...]:
