@@ -6,10 +6,10 @@ interactions: {size: 320, budget: 192}
 pictogram:
   data: penn_fudan
   count: 100
-  size: 320
+  size: 256
   precision: bfloat16
   level: 1
-  budget: 96
+  budget: 64
   heights: [300]
   compared: 30
 convergence:
