@@ -22,6 +22,7 @@
 # %% tags=["parameters"]
 data = "drawn"  # or gtsrb
 recipe = {"epochs": 6, "batch_size": 8, "validation": 0.15}  # fields of xl.Recipe
+precision = "float32"  # of the test predictions
 figures = None
 runs = "../runs/lab"
 
@@ -45,10 +46,10 @@ curves = xl.plots.training_curves(model.history)
 report.figure("curves", curves, f"{about}, {training.name}, {len(training):,} images.")
 
 # %%
-probabilities = model.predict(test, progress=True)
+probabilities = model.predict(test, precision=precision, progress=True)
 accuracy = (probabilities.argmax(1) == [sign.label for sign in test]).mean()
 report.summary(pd.Series({"test accuracy": accuracy}))
-tested = f"{about}, {test.name}, {len(test):,} images."
+tested = f"{about}, {test.name}, {len(test):,} images, {precision}."
 report.figure("confusion", xl.plots.confusion_matrix(test, probabilities), tested)
 
 # %% [markdown]

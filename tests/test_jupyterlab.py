@@ -37,6 +37,9 @@ def lab(tmp_path):
     settings = tmp_path / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
     settings.parent.mkdir(parents=True)
     settings.write_text('{"windowingMode": "none"}')
+    news = settings.parents[1] / "apputils-extension/notification.jupyterlab-settings"
+    news.parent.mkdir()
+    news.write_text('{"fetchNews": "false"}')
     token = secrets.token_hex()
     folders = {
         "JUPYTER_RUNTIME_DIR": "runtime",
@@ -83,10 +86,10 @@ def test_hiding_the_torso_lowers_q_and_another_class_has_another_map(chromium, l
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
         page = browser.new_page(viewport={"width": 1560, "height": 1100})
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(240_000)
         expect.set_options(timeout=120_000)
         page.goto(lab)
-        page.locator(".jp-Notebook-ExecutionIndicator[data-status=idle]").wait_for()
+        page.get_by_text("(ipykernel) | Idle").wait_for()
         page.evaluate("() => { window.jupyterapp.commands.execute('notebook:run-all-cells') }")
         page.get_by_text("Pedestrians, the furthest from the mean first").last.wait_for()
 

@@ -20,7 +20,7 @@ convergence:
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 512
-finetuning: {data: gtsrb, recipe: {}}
+finetuning: {data: gtsrb, recipe: {}, precision: bfloat16}
 cam_methods: {budget: 256}
 gtsrb_metrics: {data: gtsrb, count: null, cam: {precision: bfloat16}}
 scenes: {data: gtsrb}
