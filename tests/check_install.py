@@ -12,12 +12,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CODE = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
-CLEAN = {name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XAILAB_DATA")}
+CLEAN = {
+    name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XAILAB_DATA")
+}
 
 
 def run(*command, folder):
     print("+", *(str(word).splitlines()[0] for word in command), flush=True)
-    return subprocess.run(command, cwd=folder, env=CLEAN, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, cwd=folder, env=CLEAN, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def in_a_venv(requirement, place):
@@ -36,8 +40,19 @@ def from_git(clone, place):
 
 def from_conda(clone, place):
     prefix = place / "env"
-    run("micromamba", "create", "--yes", "--prefix", prefix, "--file", "environment.yml", folder=clone)
-    planned = run("micromamba", "run", "--prefix", prefix, "make", "--dry-run", "test", folder=clone)
+    run(
+        "micromamba",
+        "create",
+        "--yes",
+        "--prefix",
+        prefix,
+        "--file",
+        "environment.yml",
+        folder=clone,
+    )
+    planned = run(
+        "micromamba", "run", "--prefix", prefix, "make", "--dry-run", "test", folder=clone
+    )
     assert f"{prefix}/bin/python" in planned and "venv" not in planned, planned
 
 

@@ -18,7 +18,6 @@ from xailab.detection.detectors.network import Accelerated
 from xailab.detection.incremental import kernels
 from xailab.detection.incremental.nodes import Rect
 from xailab.detection.incremental.tracing import Incremental
-from xailab.images.boxes import iou
 from xailab.images.masking import Masker
 
 pytestmark = pytest.mark.filterwarnings("error:Running the detector in full")
@@ -109,7 +108,7 @@ def test_torchvision_candidates_hold_the_librarys_best_despite_its_threshold(nam
     setattr(owner, setting, 0.9999)
     ours = xl.load_detector(model)(image)
     best = int((stock["labels"] == 1).nonzero()[0])
-    same = iou(ours.boxes, stock["boxes"][best]).argmax()
+    same = np.abs(ours.boxes - stock["boxes"][best].numpy()).sum(1).argmin()
     np.testing.assert_allclose(ours.boxes[same], stock["boxes"][best], atol=0.01)
     assert ours.scores[same] == pytest.approx(float(stock["scores"][best]), rel=1e-4)
 
@@ -128,7 +127,8 @@ def test_accelerated_torchvision_gives_the_same_outputs_and_leaves_the_model(nam
     with detector.running():
         inputs = [detector.prepare(masker(presence)) for presence in presences]
         plain = detector.forward(torch.cat([one.pixels for one in inputs]), inputs[0])
-    for ours, theirs in zip(fast.outputs(presences), plain, strict=True):
+        quick = fast.outputs(presences)
+    for ours, theirs in zip(quick, plain, strict=True):
         assert (ours - theirs).norm() < 1e-3 * theirs.norm()
     assert len(fast(presences)) == 2
     assert all(part.training for part in model.modules())

@@ -11,8 +11,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 from numpy.typing import NDArray
+from scipy.ndimage import find_objects
 
-from .boxes import Window, bounding_box, window
+from .boxes import Window, window
 from .reading import Picture
 
 Labels = NDArray[np.int16]
@@ -40,7 +41,7 @@ def image_noise(
     picture: Picture, labels: Labels, near: Window, rng: np.random.Generator
 ) -> Picture:
     """Noise with the colours of the rest of the picture (of all of it, if there is no rest)."""
-    step = max(1, int(np.sqrt(labels.size / _FITTED_PIXELS)))
+    step = _sampling_step(labels)
     sparse, rest = picture[::step, ::step], labels[::step, ::step] < 0
     return _noise_like(sparse[rest] if rest.any() else sparse, labels[near].shape, rng)
 
@@ -53,28 +54,31 @@ def neighbour_noise(
     A region that touches no other takes them from the background around it.
     """
     crop, inside = picture[near], labels[near]
-    filled = crop.copy()
-    for region in range(inside.max() + 1):
-        own = inside == region
-        around = window(bounding_box(own), own.shape, BORDER)
-        border = cv2.dilate(own[around].astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
-        is_neighbour = np.zeros(inside.max() + 2, bool)
-        is_neighbour[inside[around][border]] = True
-        is_neighbour[[region, -1]] = False
-        colours = (
-            crop[is_neighbour[inside]] if is_neighbour.any() else crop[around][inside[around] < 0]
-        )
-        filled[own] = _noise_like(colours if len(colours) else crop, (int(own.sum()),), rng)
+    filled, step = crop.copy(), _sampling_step(inside)
+    sparse_crop, sparse_labels = crop[::step, ::step], inside[::step, ::step]
+    for region, (rows, columns) in enumerate(find_objects(inside + 1)):
+        around = window((columns.start, rows.start, columns.stop, rows.stop), inside.shape, BORDER)
+        own = inside[around] == region
+        border = cv2.dilate(own.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+        neighbours = np.setdiff1d(inside[around][border & ~own], [-1])
+        colours = sparse_crop[np.isin(sparse_labels, neighbours)]
+        if not len(colours):
+            colours = crop[around] if own.all() else crop[around][~own]
+        filled[around][own] = _noise_like(colours, (int(own.sum()),), rng)
     return filled
+
+
+def _sampling_step(labels: Labels) -> int:
+    """Every so many rows and columns are enough to fit colours to."""
+    return max(1, int(np.sqrt(labels.size / _FITTED_PIXELS)))
 
 
 def _noise_like(colours: Picture, shape: tuple[int, ...], rng: np.random.Generator) -> Picture:
     pixels = colours.reshape(-1, 3)
-    pixels = pixels[:: max(1, len(pixels) // _FITTED_PIXELS)]
     # Grey pictures have a singular covariance; the nudge keeps its Cholesky factor defined.
     covariance = np.cov(pixels.T, bias=True) + 1e-6 * np.eye(3)
     noise = rng.multivariate_normal(pixels.mean(0), covariance, shape, method="cholesky")
-    return np.rint(noise).clip(0, 255).astype(np.uint8)
+    return np.rint(noise, out=noise).clip(0, 255, out=noise).astype(np.uint8)
 
 
 FILLS: dict[str, Callable[[Picture, Labels, Window, np.random.Generator], Picture]] = {

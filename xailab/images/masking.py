@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -23,13 +25,21 @@ class Masker:
         box = regions.box
         self.window = window(box, picture.shape)
         near = window(box, picture.shape, BORDER)
-        filled = picture.copy()
         draw = FILLS[check_choice("fill", fill, FILLS)]
-        filled[near] = draw(picture, regions.labels, near, np.random.default_rng(seed))
-        labels = regions.labels[self.window]
-        original = picture[self.window].astype(np.float32)
-        change = (filled[self.window] - original) * (labels >= 0)[..., None]
-        self.layers = (original, change, labels.clip(0).astype(np.int64))
+        filled = draw(picture, regions.labels, near, np.random.default_rng(seed))
+        self.all_hidden = picture.copy()
+        self.all_hidden[near] = cv2.copyTo(
+            filled, (regions.labels[near] >= 0).view(np.uint8), picture[near].copy()
+        )
+
+    @cached_property
+    def layers(self) -> tuple[NDArray[Any], ...]:
+        """What `blend` needs, for the window."""
+        return as_layers(
+            self.picture[self.window],
+            self.all_hidden[self.window],
+            self.regions.labels[self.window],
+        )
 
     def __call__(self, presence: ArrayLike) -> Picture:
         """The picture for one vector of presences: 1 shows a region, 0 hides it."""
@@ -48,7 +58,16 @@ class Masker:
         return rows
 
 
+def as_layers(
+    picture: Picture, all_hidden: Picture, labels: NDArray[np.int16]
+) -> tuple[NDArray[Any], ...]:
+    original = picture.astype(np.float32)
+    return original, all_hidden - original, labels.clip(0).astype(np.int32)
+
+
 def blend(layers: Sequence[Any], presence: Any) -> Any:
     """p * image + (1 - p) * fill for a batch of p, on NumPy arrays or on any device's tensors."""
     original, change, labels = layers
-    return (original + (1 - presence)[:, labels, None] * change).round()
+    blended = (1 - presence)[:, labels, None] * change
+    blended += original
+    return blended.round()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +19,7 @@ from .style import HEAT, caption, panels, show_picture, styled
 if TYPE_CHECKING:
     from ..classification.saliency import Saliency
 
+_show = partial(show_picture, wrap=25)
 _MAX_MAPS = 24
 _COLUMNS = 6
 
@@ -32,7 +34,7 @@ def saliency_maps(saliency: Saliency) -> Figure:
         axes.set_axis_off()
     for index in range(count):
         row, column = divmod(index, columns)
-        show_picture(
+        _show(
             grid[2 * row, column],
             saliency.pictures[saliency.image_indices[index]],
             saliency.caption(index),
@@ -53,7 +55,7 @@ def method_grid(results: Sequence[Saliency]) -> Figure:
     first = results[0]
     figure, grid = panels(len(first.maps), len(results) + 1, 1.9, 2.05)
     for index, row in enumerate(grid):
-        show_picture(row[0], first.pictures[first.image_indices[index]], first.caption(index))
+        _show(row[0], first.pictures[first.image_indices[index]], first.caption(index))
         for axes, result in zip(row[1:], results, strict=True):
             _overlay(axes, result, index, "" if index else result.title)
     _finish(figure, grid, first, "Maps")
@@ -65,7 +67,7 @@ def side_by_side(results: Sequence[Saliency], opacity: float) -> Figure:
     """The first map of each result."""
     figure, (row,) = panels(1, len(results), 3.2, 3.3)
     for axes, one in zip(row, results, strict=True):
-        show_picture(axes, heat_overlay(one.pictures[0], one.maps[0], opacity))
+        _show(axes, heat_overlay(one.pictures[0], one.maps[0], opacity))
         axes.set_title(f"{one.caption(0)}\n{one.title} at {one.settings['layer']}")
     caption(figure, results[0].settings["model"])
     return figure
@@ -79,16 +81,16 @@ def scene_maps(saliency: Saliency, references: Mapping[int, Picture]) -> Figure:
         len(saliency.pictures), 1 + 2 * each, 1.8, 1.85, width_ratios=[1, *[0.55, 1] * each]
     )
     for place, row in enumerate(grid):
-        show_picture(row[0], saliency.pictures[place])
+        _show(row[0], saliency.pictures[place])
         for turn, index in enumerate(np.flatnonzero(saliency.image_indices == place).tolist()):
-            show_picture(row[1 + 2 * turn], references[int(saliency.targets[index])])
+            _show(row[1 + 2 * turn], references[int(saliency.targets[index])])
             _overlay(row[2 + 2 * turn], saliency, index, saliency.caption(index))
     _finish(figure, grid, saliency, saliency.title)
     return figure
 
 
 def _overlay(axes: Axes, saliency: Saliency, index: int, title: str) -> None:
-    show_picture(
+    _show(
         axes,
         heat_overlay(saliency.pictures[saliency.image_indices[index]], saliency.maps[index]),
         title,

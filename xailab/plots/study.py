@@ -108,6 +108,7 @@ def _intervals(axes: Axes, series: Mapping[str, pd.DataFrame]) -> None:
     axes.set_yticks(range(len(names)), names)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.axvline(0, color="#555555", linewidth=0.8)
+    axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x", alpha=0.3)
     if len(series) > 1:
         axes.legend(dots, list(series), fontsize=8)

@@ -73,9 +73,9 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
-def show_picture(axes: Axes, picture: NDArray[Any], title: str = "") -> None:
+def show_picture(axes: Axes, picture: NDArray[Any], title: str = "", wrap: int = 34) -> None:
     axes.imshow(picture)
-    axes.set_title(textwrap.fill(title, 34))
+    axes.set_title(textwrap.fill(title, wrap))
     axes.set_axis_off()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..explanation import Explanation
 from ..images.boxes import Box
-from ..images.masking import Masker, blend
+from ..images.masking import Masker, as_layers, blend
 from ..images.reading import Picture
 from ..images.regions import Regions
 from ..images.zoom import Zoom
@@ -78,8 +78,8 @@ class PartsExplorer(Explorer):
         """Start on new regions, all visible. From here on all is drawn at the screen's size."""
         self._zoom = zoom = Zoom(masker.regions.box, masker.picture.shape, 2 * _SIDE)
         self._picture, self._labels = zoom.picture(masker.picture), zoom.labels(regions.labels)
-        change = zoom.picture(masker(np.zeros(len(regions)))) - self._picture.astype(np.float32)
-        self._layers = (self._picture, change, zoom.labels(masker.regions.labels).clip(0))
+        hidden = zoom.picture(masker.all_hidden)
+        self._layers = as_layers(self._picture, hidden, zoom.labels(masker.regions.labels))
         self._box = box
         # Making widgets is slow, so rows are kept and relabelled.
         self._rows += [self._new_row() for _ in range(len(regions) - len(self._rows))]

@@ -108,7 +108,8 @@ class Accelerated:
                 dtype,
             )
             plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
-        for ours, theirs in zip(self.outputs(hidden), plain, strict=True):
+            fast = self.outputs(hidden)
+        for ours, theirs in zip(fast, plain, strict=True):
             error = (ours.float() - theirs.float()).norm()
             if not error <= _TOLERANCES[min(4, dtype.itemsize)] * theirs.float().norm():
                 raise ValueError("the accelerated model disagrees with the plain one")
@@ -123,12 +124,13 @@ class Accelerated:
         return other
 
     def outputs(self, presences: NDArray[np.float32]) -> list[torch.Tensor]:
-        with self._detector.running():
-            patches = self._patches(presences)
-            with self._linears:
-                return list(self._network(patches))
+        """The network's raw outputs. Use it while the detector is `running`."""
+        patches = self._patches(presences)
+        with self._linears:
+            return list(self._network(patches))
 
     def __call__(self, presences: NDArray[np.float32]) -> list[Detections]:
-        outputs = self.outputs(presences)
-        with self._detector.running(), self._linears:
-            return self._detector.decode(outputs, self._prepared)
+        with self._detector.running():
+            outputs = self.outputs(presences)
+            with self._linears:
+                return self._detector.decode(outputs, self._prepared)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -30,7 +31,27 @@ class Rect(NamedTuple):
         return Rect(*(pick(a, b) for pick, a, b in zip((max, min) * 2, self, other, strict=True)))
 
 
-Patches = dict["Node", torch.Tensor]
+class Patches:
+    """The patches of one run. Each is dropped after its last reader, so its memory is reused."""
+
+    def __init__(self, source: Node, patch: torch.Tensor, wanted: Iterable[Node]) -> None:
+        self._known = {source: patch}
+        self._readers = Counter[Node]()
+        pending = list(wanted)
+        while pending:
+            node = pending.pop()
+            self._readers[node] += 1
+            if self._readers[node] == 1:
+                pending += [frame.source for frame in node.reads()]
+
+    def take(self, node: Node) -> torch.Tensor:
+        if node not in self._known:
+            self._known[node] = node.compute(self)
+        self._readers[node] -= 1
+        # The input can never be worked out again.
+        return (
+            self._known.pop(node) if self._readers[node] < 1 and node.reads() else self._known[node]
+        )
 
 
 @dataclass(eq=False)
@@ -43,10 +64,8 @@ class Node:
     shape: tuple[int, ...]
     rect: Rect
 
-    def patch(self, known: Patches) -> torch.Tensor:
-        if self not in known:
-            known[self] = self.compute(known)
-        return known[self]
+    def reads(self) -> list[Frame]:
+        return []
 
     def compute(self, known: Patches) -> torch.Tensor:
         raise NotImplementedError
@@ -74,7 +93,7 @@ class Frame:
 
     def __call__(self, known: Patches) -> torch.Tensor:
         """The rectangle's present content, valid until the next call and not to be written to."""
-        patch = self.source.patch(known)
+        patch = known.take(self.source)
         if self._buffer is None:
             return patch
         if len(self._buffer) != len(patch):
@@ -114,6 +133,9 @@ class Local(Node):
     operation: Callable[..., torch.Tensor]
     frames: list[Frame]
 
+    def reads(self) -> list[Frame]:
+        return self.frames
+
     def compute(self, known: Patches) -> torch.Tensor:
         return self.operation(*(frame(known) for frame in self.frames))
 
@@ -136,6 +158,9 @@ class Conv(Node):
     @property
     def is_affine(self) -> bool:
         return self.residual is None and not self.relu
+
+    def reads(self) -> list[Frame]:
+        return [self.frame, self.residual] if self.residual else [self.frame]
 
     def folded(self, scale: torch.Tensor | float, shift: torch.Tensor | float) -> Conv:
         return replace(self, scale=self.scale * scale, shift=self.shift * scale + shift)

@@ -55,8 +55,10 @@ class _StandIn(torch.Tensor):
         if name in _METADATA:
             with torch._C.DisableTorchFunctionSubclass():
                 return func(*args, **(kwargs or {}))
-        found: list[_StandIn] = []
-        tree_map_only(_StandIn, found.append, (args, kwargs))
+        # Most calls name a stand-in directly, and searching nested arguments is slow.
+        found = [one for one in args if isinstance(one, _StandIn)]
+        if not found:
+            tree_map_only(_StandIn, found.append, (args, kwargs))
         return found[0].run.apply(Call(func, args, kwargs or {}), found)
 
     @classmethod
@@ -154,7 +156,7 @@ class _Run:
             elif one.node in self.record.full_maps:
                 full = self.record.full_maps[one.node]
                 one.numbers = torch.cat([full] * len(self.inputs))
-                one.node.rect.of(one.numbers).copy_(one.node.patch(self.patches))
+                one.node.rect.of(one.numbers).copy_(self.patches.take(one.node))
             else:
                 raise DivergedError
             one.numbers_version = one.numbers._version
@@ -193,8 +195,9 @@ class Incremental:
 
     def __call__(self, patches: torch.Tensor) -> Any:
         """The model's outputs when `rect` holds each of `patches` (n, C, h, w)."""
+        laid_out = patches.to(self._dtype, memory_format=torch.channels_last)
         while True:
-            known = {self._source: patches.to(self._dtype, memory_format=torch.channels_last)}
+            known = Patches(self._source, laid_out, self._record.full_maps)
             try:
                 return _Run(self._record, patches, known).through(self._model, self._source)
             except DivergedError as error:
