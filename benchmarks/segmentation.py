@@ -8,7 +8,7 @@ from common import report
 import xailab as xl
 from xailab.detection.quality import best_match
 
-HEIGHTS = (160, 128, 96, 80, 64, 48, 32)
+HEIGHTS = (128, 96, 80, 64, 48)
 
 
 def parts_at(person, scale):

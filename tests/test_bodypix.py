@@ -10,6 +10,7 @@ from xailab.detection.bodypix.graph import Graph
 from xailab.detection.bodypix.network import load_bodypix
 from xailab.detection.bodypix.parts import BANDS, PARTS, name_at
 from xailab.detection.bodypix.segment import MIN_HEIGHT
+from xailab.images.boxes import window
 
 
 def overlap(first, second):
@@ -38,15 +39,23 @@ def test_other_checkpoints_find_the_same_person(data, checkpoint):
     assert overlap(regions.labels >= 0, person.mask) > 0.7
 
 
-def test_an_overlapping_neighbour_is_not_masked(data):
-    people = {one.key: one for one in xl.datasets.penn_fudan()}
-    chosen, other = people["PennPed00066/3"], people["PennPed00066/1"]
-    regions = xl.segment_body(chosen.image, chosen.box)
-    masked = xl.DetectionGame(lambda image: None, chosen.image, chosen.box, regions).masker.regions
-    in_box = xl.grid_regions(chosen.image, chosen.box).labels >= 0
-    assert (other.mask & in_box).sum() > 0.3 * other.mask.sum()
-    assert (masked.labels >= 0)[other.mask & in_box].mean() < 0.35
-    assert (masked.labels >= 0)[chosen.mask].mean() > 0.85
+def test_overlapping_neighbours_are_mostly_left_visible(data):
+    shares = []
+    for person in xl.datasets.penn_fudan().biggest(250):
+        everyone = np.array(Image.open(person.mask_source[0])) > 0
+        in_box = (
+            everyone[window(person.box, everyone.shape)]
+            & ~person.mask[window(person.box, everyone.shape)]
+        )
+        if in_box.sum() > 0.3 * person.mask.sum():
+            parts = xl.segment_body(person.image, person.box).labels >= 0
+            shares.append(
+                [parts[window(person.box, parts.shape)][in_box].mean(), parts[person.mask].mean()]
+            )
+    # With no instance step, over 90% of these neighbours' pixels count as the chosen person's.
+    theirs, own = np.median(shares, axis=0)
+    assert theirs < 0.25
+    assert own > 0.85
 
 
 def test_the_embedded_part_maps_are_what_bodypix_gives(data):

@@ -12,8 +12,11 @@ from .parts import PARTS
 
 _REFINEMENTS = 2
 _SAME_PERSON = 0.18
-_MAX_PEOPLE = 6
-_MIN_SUPPORT = 0.08
+_MAX_PEOPLE = 10
+_SAME_SKELETON = 0.07
+_MAX_OUTSIDE = 0.15
+_BOX_SLACK = 0.02
+_MIN_SUPPORT = 0.05
 _MIN_TRUNK = 0.15
 _TRUNK = torch.tensor(
     [index for index, part in enumerate(PARTS) if "torso" in part or "face" in part]
@@ -21,41 +24,43 @@ _TRUNK = torch.tensor(
 
 
 def belongs_to_chosen(heads: Heads, size: tuple[int, int], box: Box) -> torch.Tensor:
-    """Of shape `size`: true where the nearest skeleton is the one that fits `box` best."""
+    """Of shape `size`: true where the nearest skeleton is of the person who fits `box` best."""
     poses = _poses(heads, size).flatten(2).permute(2, 0, 1) / (box[3] - box[1])
-    weights = heads.person.sigmoid().flatten()
-    on_person = weights > 0.5
+    on_person = heads.person.flatten() > 0
     skeletons = _modes(poses[on_person])
+    everywhere = torch.ones(size, dtype=torch.bool)
     if len(skeletons) < 2:
-        return torch.ones(size, dtype=torch.bool)
+        return everywhere
     distances = _distances(skeletons, poses)
+    cells = (distances.argmin(0) == torch.arange(len(skeletons))[:, None]) & on_person
+    places = torch.stack(_cell_centres(heads, size)).flatten(1).flip(0).T
+    slack = _BOX_SLACK * (box[3] - box[1])
+    in_box = (
+        (places >= torch.tensor(box[:2]) - slack) & (places <= torch.tensor(box[2:]) + slack)
+    ).all(1)
+    outside = (cells & ~in_box).sum(1) / cells.sum(1).clamp(min=1)
     # Striding legs often agree on a skeleton of their own, but a person also has a trunk.
-    is_trunk = on_person & torch.isin(heads.parts.flatten(1).argmax(0), _TRUNK)
-    trunks = distances.argmin(0)[is_trunk].bincount(minlength=len(skeletons))
-    distances = distances[trunks >= _MIN_TRUNK * trunks.max()]
-    if len(distances) < 2:
-        return torch.ones(size, dtype=torch.bool)
-    places, owner = (
-        torch.stack(_cell_centres(heads, size)).flatten(1).flip(0).T,
-        distances.argmin(0),
-    )
-    chosen = int(
-        np.argmax(
-            [_fit(places[on_person & (owner == index)], box) for index in range(len(distances))]
-        )
-    )
-    distances = distances.unflatten(1, heads.person.shape[1:])
-    others = torch.cat([distances[:chosen], distances[chosen + 1 :]]).amin(0)
-    return upsample((others - distances[chosen])[None], size)[0] >= 0
+    trunks = (cells & torch.isin(heads.parts.flatten(1).argmax(0), _TRUNK)).sum(1)
+    is_person = trunks >= _MIN_TRUNK * trunks.max()
+
+    # Skeletons that nearly agree are one person's, unless one of them reaches out of the box.
+    alike = (_distances(skeletons, skeletons) < _SAME_PERSON) & (outside < _MAX_OUTSIDE)
+    groups = (alike | torch.eye(len(skeletons), dtype=torch.bool))[is_person]
+    fits = [_fit(places, cells[group].any(0), in_box, box) for group in groups]
+    own = groups[int(np.argmax(fits))]
+    rivals = ~own & (is_person | (outside >= _MAX_OUTSIDE))
+    if not rivals.any():
+        return everywhere
+    lead = distances[rivals].amin(0) - distances[own].amin(0)
+    return upsample(lead.view(heads.person.shape), size)[0] >= 0
 
 
-def _fit(places: torch.Tensor, box: Box) -> float:
-    """How well the (x, y) cells of one person fill the box, and stay inside it."""
-    if not len(places):
+def _fit(places: torch.Tensor, cells: torch.Tensor, in_box: torch.Tensor, box: Box) -> float:
+    """How well some cells fill the box, and stay inside it."""
+    if not cells.any():
         return 0.0
-    inside = ((places >= torch.tensor(box[:2])) & (places <= torch.tensor(box[2:]))).all(1)
-    extent = torch.cat([places.amin(0), places.amax(0)])
-    return float(iou(extent.numpy(), box)[0] * inside.sum())
+    extent = torch.cat([places[cells].amin(0), places[cells].amax(0)])
+    return float(iou(extent.numpy(), box)[0]) * int((cells & in_box).sum())
 
 
 def _cell_centres(heads: Heads, size: tuple[int, int]) -> tuple[torch.Tensor, ...]:
@@ -83,7 +88,7 @@ def _distances(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
 def _modes(poses: torch.Tensor) -> torch.Tensor:
     """The skeletons on which many cells agree, the best supported first."""
     distances = _distances(poses, poses)
-    close = distances < _SAME_PERSON / 2
+    close = distances < _SAME_SKELETON / 2
     free = torch.ones(len(poses), dtype=torch.bool)
     modes: list[int] = []
     while free.any() and len(modes) < _MAX_PEOPLE:
@@ -91,5 +96,5 @@ def _modes(poses: torch.Tensor) -> torch.Tensor:
         if modes and support.max() < _MIN_SUPPORT * close[modes[0]].sum():
             break
         modes.append(int(support.argmax()))
-        free &= distances[modes[-1]] > _SAME_PERSON
+        free &= distances[modes[-1]] > _SAME_SKELETON
     return poses[modes]
