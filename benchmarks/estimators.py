@@ -7,7 +7,7 @@ from common import BUDGETS, as_game, recorded_games, relative_error, report, sec
 
 import xailab as xl
 
-SEEDS = 4
+SEEDS = 3
 PEER_SEEDS = 10
 
 

@@ -3,10 +3,12 @@
 The detector here costs nothing, so whatever is measured is ours.
 """
 
+import multiprocessing
+import resource
 import subprocess
 import sys
 import tempfile
-import tracemalloc
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -77,9 +79,11 @@ def classification(model, count):
     saliency = xl.shapley_cam(model, images[:8])
     view = xl.explore(saliency, model)
     pane = view.panes[0]
+    view_map = saliency.only(0)
     return {
         "Swin-T alone, one image": lambda: model.predict(images[0]),
         "shapley_cam": lambda: xl.shapley_cam(model, images, progress=False),
+        "cam_metrics (2 calls)": lambda: xl.cam_metrics(model, view_map),
         "widget: class": change(pane.target, pane.target.options[2][1]),
         "widget: opacity": change(view.opacity, 0.8),
         "widget: CAM method (1 call)": change(pane.method, "Grad-CAM"),
@@ -102,10 +106,10 @@ def study(count, folder):
         )
 
     times = {"run_study": seconds(run), "run_study, all done": seconds(run)}
-    tracemalloc.start()
+    times["run_study, peak MB of its process"] = (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    )
     found = run()
-    times["run_study, peak MB to gather"] = tracemalloc.get_traced_memory()[1] / 1e6
-    tracemalloc.stop()
     view = xl.explore(found)
     return times | timed(
         {
@@ -120,12 +124,22 @@ def timed(actions):
 
 
 if __name__ == "__main__":
-    swin, columns = xl.load_classifier(device="cpu"), {}
-    sizes = {"small": ((512, 512), 3, 2, 100), "large": ((3000, 4000), 10, 256, 1000)}
-    for size, (shape, side, batch, pedestrians) in sizes.items():
-        with tempfile.TemporaryDirectory() as scratch:
+    spawn = multiprocessing.get_context("spawn")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as pool,
+    ):
+        studies = {
+            size: pool.submit(study, count, Path(scratch, size)).result()
+            for size, count in (("small", 100), ("large", 1000))
+        }
+        swin, columns = xl.load_classifier(device="cpu"), {}
+        for size, (shape, side, batch) in {
+            "small": ((512, 512), 3, 2),
+            "large": ((3000, 4000), 10, 256),
+        }.items():
             columns[size] = timed(detection(shape, side, Path(scratch)))
-            columns[size] |= timed(classification(swin, batch)) | study(pedestrians, Path(scratch))
+            columns[size] |= timed(classification(swin, batch)) | studies[size]
     columns["small"]["import xailab"] = seconds(
         lambda: subprocess.run([sys.executable, "-c", "import xailab"])
     )

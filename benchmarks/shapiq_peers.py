@@ -6,7 +6,7 @@ import pandas as pd
 import shapiq
 from common import BUDGETS, as_game, recorded_games, relative_error, report, shapley_values
 
-SEEDS = 3
+SEEDS = 2
 PEERS = {
     "LeverageSHAP": lambda n, seed: shapiq.LeverageSHAP(n, random_state=seed),
     "OddSHAP": lambda n, seed: shapiq.OddSHAP(n, random_state=seed),

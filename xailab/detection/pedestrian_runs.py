@@ -101,10 +101,10 @@ class _Work:
 def _as_pedestrian(one: Any) -> Pedestrian:
     if isinstance(one, Pedestrian):
         return one
-    is_path = isinstance(one.image, (str, Path))
-    source = Path(one.image) if is_path else read_image(one.image)
+    image = one.image
+    source = Path(image) if isinstance(image, (str, Path)) else read_image(image)
     x0, y0, x1, y1 = map(float, one.box)
-    name = str(one.image) if is_path else digest([source])
+    name = source if isinstance(source, Path) else digest([source])
     key = f"{name} at {x0:g}, {y0:g}, {x1:g}, {y1:g}"
     return Pedestrian(key, source, (x0, y0, x1, y1), regions=getattr(one, "regions", None))
 

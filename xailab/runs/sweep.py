@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import itertools
 import json
 import logging
@@ -13,7 +14,7 @@ from typing import Any
 
 import pandas as pd
 
-from .files import save_table
+from .files import read_text, save_table
 from .fingerprint import digest
 from .folder import open_run
 from .notebooks import (
@@ -111,12 +112,12 @@ def _as_meant(value: Any, default: str) -> Any:
 
 def _summary(place: Path) -> list[dict[str, Any]]:
     files = sorted(place.glob("*-summary.csv"))
-    tables = (
-        pd.read_csv(file, dtype={"measure": str}, keep_default_na=False, na_values={"value": ""})
-        for file in files
-    )
+    rows = (row for file in files for row in csv.DictReader(read_text(file).splitlines()))
+    # The apostrophe that guards a formula in a CSV file is no part of the name.
     return [
-        {str(name): cell for name, cell in row.items()}
-        for table in tables
-        for row in table.to_dict("records")
+        {
+            "measure": re.sub(r"^'(?=[=+@-])", "", row["measure"]),
+            "value": float(row["value"] or "nan"),
+        }
+        for row in rows
     ]

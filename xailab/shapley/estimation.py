@@ -18,6 +18,8 @@ from .samples import Fit, Floats, Game, Samples, ends
 MAX_PLAYERS = 256
 MAX_BUDGET = 2**MAX_EXACT_PLAYERS
 MAX_SAMPLED_BUDGET = 100_000
+# A fit costs as much as several proposals, so the tolerance is not checked after each.
+_CHECK_GROWTH = 1.15
 
 
 class Estimator(Protocol):
@@ -104,20 +106,23 @@ class Estimation:
         self.samples = Samples(n_players) if resume is None else resume.samples()
         self.planned_calls = 2**n_players if self.method == "exact" else int(budget)
         self._tolerance = tolerance
+        # Errors from a handful of samples are themselves too uncertain to stop on.
+        self._next_check = 3 * n_players + 8
         self._estimator = METHODS[self.method](n_players, int(budget), int(seed))
 
     def propose(self) -> Floats:
-        n_players = self.samples.n_players
-        if len(missing := self.samples.unseen(ends(n_players))):
-            return missing
-        # Errors from a handful of samples are themselves too uncertain to stop on.
-        if (
-            self._tolerance is not None
-            and len(self.samples) >= 4 * n_players + 8
-            and self._estimator.fit(self.samples).errors.max() <= self._tolerance
-        ):
+        missing = self.samples.unseen(ends(self.samples.n_players))
+        if len(missing) or self._is_within_tolerance():
             return missing
         return self._estimator.propose(self.samples).astype(float)
+
+    def _is_within_tolerance(self) -> bool:
+        if self._tolerance is None or len(self.samples) < self._next_check:
+            return False
+        if self._estimator.fit(self.samples).errors.max() <= self._tolerance:
+            return True
+        self._next_check = round(_CHECK_GROWTH * len(self.samples))
+        return False
 
     def record(self, coalitions: Floats, outcomes: ArrayLike) -> None:
         self.samples.record(coalitions, outcomes)
