@@ -24,6 +24,8 @@ figures: $(NOTEBOOKS)
 $(NOTEBOOKS): $(READY)
 	$(RUN) -m xailab notebook $@ --profile "$(PROFILE)"
 
+gtsrb_metrics scenes sign_or_background: finetuning
+
 test: $(READY)
 	$(RUN) -m pytest
 

@@ -69,7 +69,7 @@ def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, NDArray[Any]]:
     """A figure of the given inches for each panel, and its (rows, columns) axes."""
-    figure = NotebookFigure((columns * width, rows * height + 0.5), layout="compressed")
+    figure = NotebookFigure((columns * width, rows * height + 0.5), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 

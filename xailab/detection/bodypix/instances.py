@@ -17,10 +17,8 @@ _SAME_SKELETON = 0.07
 _MAX_OUTSIDE = 0.15
 _BOX_SLACK = 0.02
 _MIN_SUPPORT = 0.05
-_MIN_TRUNK = 0.15
-_TRUNK = torch.tensor(
-    [index for index, part in enumerate(PARTS) if "torso" in part or "face" in part]
-)
+_MIN_TORSO = 0.15
+_TORSO = torch.tensor([PARTS.index("torso front"), PARTS.index("torso back")])
 
 
 def belongs_to_chosen(heads: Heads, size: tuple[int, int], box: Box) -> torch.Tensor:
@@ -39,9 +37,9 @@ def belongs_to_chosen(heads: Heads, size: tuple[int, int], box: Box) -> torch.Te
         (places >= torch.tensor(box[:2]) - slack) & (places <= torch.tensor(box[2:]) + slack)
     ).all(1)
     outside = (cells & ~in_box).sum(1) / cells.sum(1).clamp(min=1)
-    # Striding legs often agree on a skeleton of their own, but a person also has a trunk.
-    trunks = (cells & torch.isin(heads.parts.flatten(1).argmax(0), _TRUNK)).sum(1)
-    is_person = trunks >= _MIN_TRUNK * trunks.max()
+    # Striding legs or a bent head can agree on a skeleton of their own, but a person has a torso.
+    torsos = (cells & torch.isin(heads.parts.flatten(1).argmax(0), _TORSO)).sum(1)
+    is_person = torsos >= _MIN_TORSO * torsos.max()
 
     # Skeletons that nearly agree are one person's, unless one of them reaches out of the box.
     alike = (_distances(skeletons, skeletons) < _SAME_PERSON) & (outside < _MAX_OUTSIDE)
