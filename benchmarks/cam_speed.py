@@ -26,7 +26,7 @@ class ChannelsFirst(torch.nn.Module):
         self.layer, self.tap = layer, torch.nn.Identity()
 
     def forward(self, x):
-        return self.tap(self.layer(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return self.tap(self.layer(x).permute(0, 3, 1, 2).clone()).permute(0, 2, 3, 1)
 
 
 def measure(case):

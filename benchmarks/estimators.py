@@ -27,9 +27,9 @@ def measurements():
                 seed, about = 1000 + 100 * index + turn, {"games": group, "calls": budget}
                 error = relative_error(shap_values(game, len(truth), budget, seed), truth)
                 yield about | {"method": "shap", "error": error}
-                for method in ("auto", "beta") if turn < SEEDS else ():
-                    found = xl.estimate(game, len(truth), method, budget, seed)
-                    row = about | {"method": method, "error": relative_error(found.values, truth)}
+                if turn < SEEDS:
+                    found = xl.estimate(game, len(truth), "auto", budget, seed)
+                    row = about | {"method": "auto", "error": relative_error(found.values, truth)}
                     if found.method == "auto":
                         row["covered"] = np.mean(np.abs(found.values - truth) <= 2 * found.errors)
                     yield row

@@ -24,7 +24,7 @@ class ChannelsFirst(nn.Module):
         self.layer, self.tap = layer, nn.Identity()
 
     def forward(self, x):
-        return self.tap(self.layer(x).permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return self.tap(self.layer(x).permute(0, 3, 1, 2).clone()).permute(0, 2, 3, 1)
 
 
 def resnet():
