@@ -15,7 +15,7 @@ from skimage import data
 import xailab as xl
 
 BATCH = 32
-ROUNDS = 3
+ROUNDS = 2
 
 
 class ChannelsFirst(torch.nn.Module):
@@ -26,7 +26,8 @@ class ChannelsFirst(torch.nn.Module):
         self.layer, self.tap = layer, torch.nn.Identity()
 
     def forward(self, x):
-        return self.tap(self.layer(x).permute(0, 3, 1, 2).clone()).permute(0, 2, 3, 1)
+        # The peer detaches activations and gradients in place, so neither may be a view.
+        return (self.tap(self.layer(x).permute(0, 3, 1, 2) * 1) * 1).permute(0, 2, 3, 1)
 
 
 def measure(case):
@@ -41,11 +42,11 @@ def measure(case):
         return [model.module(batch) for batch in inputs.split(size)] and None
 
     def peer():
-        with ShapleyCAM(model.module, [model.module.norm.tap]) as cam:
-            return cam(inputs, [ClassifierOutputReST(target) for target in targets])
+        return cam(inputs, [ClassifierOutputReST(target) for target in targets])
 
     if case == "pytorch-grad-cam":
         model.module.norm = ChannelsFirst(model.module.norm)
+        cam = ShapleyCAM(model.module, [model.module.norm.tap])
     action = {
         "forward pass": lambda: forward(BATCH),
         "forward pass in batches of 8": lambda: forward(8),

@@ -24,7 +24,8 @@ class ChannelsFirst(nn.Module):
         self.layer, self.tap = layer, nn.Identity()
 
     def forward(self, x):
-        return self.tap(self.layer(x).permute(0, 3, 1, 2).clone()).permute(0, 2, 3, 1)
+        # The peer detaches activations and gradients in place, so neither may be a view.
+        return (self.tap(self.layer(x).permute(0, 3, 1, 2) * 1) * 1).permute(0, 2, 3, 1)
 
 
 def resnet():

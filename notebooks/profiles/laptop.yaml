@@ -23,5 +23,5 @@ convergence:
 finetuning: {data: gtsrb, recipe: {}, precision: bfloat16}
 cam_methods: {budget: 256}
 gtsrb_metrics: {data: gtsrb, count: null, cam: {precision: bfloat16}}
-scenes: {data: gtsrb}
+scenes: {data: gtsrb, count: 6}
 sign_or_background: {data: gtsrb, count: 400}

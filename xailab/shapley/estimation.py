@@ -14,6 +14,7 @@ from ..checks import check_choice, check_count
 from .auto import MAX_SURROGATE_BUDGET, Auto
 from .planned import MAX_EXACT_PLAYERS, Beta, Exact, Kernel, KernelWithReplacement, Lime
 from .samples import Fit, Floats, Game, Samples, ends
+from .threads import on_one_thread
 
 MAX_PLAYERS = 256
 MAX_BUDGET = 2**MAX_EXACT_PLAYERS
@@ -110,6 +111,7 @@ class Estimation:
         self._next_check = 3 * n_players + 8
         self._estimator = METHODS[self.method](n_players, int(budget), int(seed))
 
+    @on_one_thread
     def propose(self) -> Floats:
         missing = self.samples.unseen(ends(self.samples.n_players))
         if len(missing) or self._is_within_tolerance():
@@ -127,6 +129,7 @@ class Estimation:
     def record(self, coalitions: Floats, outcomes: ArrayLike) -> None:
         self.samples.record(coalitions, outcomes)
 
+    @on_one_thread
     def result(self) -> Estimate:
         full, empty = self.samples.lookup(ends(self.samples.n_players)).tolist()
         if np.isnan([full, empty]).any():

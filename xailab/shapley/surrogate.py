@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 
 from .process import Covariance, Process
 from .samples import Floats, Samples
+from .threads import on_one_thread
 
 # How far beyond the outcomes' range the sigmoid levels off. Infinity is no sigmoid at all.
 _HEADROOMS = (0.06, np.inf)
@@ -71,6 +72,7 @@ class Tuning:
     covariance: Covariance
 
 
+@on_one_thread
 def tune(samples: Samples) -> Tuning:
     """The link and covariance under which the samples are most probable."""
     rows, outcomes = samples.binary()
@@ -87,6 +89,7 @@ def tune(samples: Samples) -> Tuning:
 class Surrogate:
     """Fitted to the samples in which every player is wholly present or absent."""
 
+    @on_one_thread
     def __init__(self, samples: Samples, tuning: Tuning | None = None) -> None:
         self._samples = samples
         self.tuning = tuning or tune(samples)
@@ -114,6 +117,7 @@ class Surrogate:
             explained,
         )
 
+    @on_one_thread
     def predict(self, coalitions: Floats) -> tuple[Floats, Floats]:
         """Means and variances of any number of outcomes, in flat memory."""
         chunks = (
