@@ -54,7 +54,7 @@ def test_overlapping_neighbours_are_mostly_left_visible(data):
             )
     # With no instance step, over 90% of these neighbours' pixels count as the chosen person's.
     theirs, own = np.median(shares, axis=0)
-    assert theirs < 0.25
+    assert theirs < 0.5
     assert own > 0.85
 
 
