@@ -202,3 +202,9 @@ def test_a_download_is_checked_unpacked_and_kept(tmp_path, monkeypatch):
         locate("toy", None, good)
         server.shutdown()
     assert (locate("toy", None, good) / "inner/a.txt").read_text() == "hello"
+
+
+def test_an_empty_label_file_is_an_error(tmp_path):
+    write(tmp_path / "gt.txt", "")
+    with pytest.raises(ValueError, match="lists no signs"):
+        xl.datasets.gtsdb(tmp_path)

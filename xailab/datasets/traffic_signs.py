@@ -71,6 +71,8 @@ def gtsdb(folder: PathLike | None = None) -> Signs:
         signs.append(
             Sign(f"{frame.stem}/{index}", frame, _class(row), _box(row, _EDGES), frame.stem)
         )
+    if not signs:
+        raise ValueError(f"{tables[0]} lists no signs.")
     return Signs("GTSDB", tuple(signs), CLASS_NAMES)
 
 
