@@ -84,8 +84,7 @@ class FunctionDetector(Detector):
         if labels.dtype.kind in "OU" or not isinstance(self._label, int):
             raise ValueError(
                 f"The detector labels its boxes like {labels.tolist()[0]!r}. Say in that form "
-                "which "
-                "class to explain: load_detector(function, label=...)."
+                "which class to explain: load_detector(function, label=...)."
             )
         return found.where(labels == self._label)
 
