@@ -12,12 +12,13 @@ BUDGETS = (32, 64, 128, 256, 512)
 
 
 def recorded_games():
-    """(group, table) for our games, or for those in the folders on the command line."""
+    """(group, table, areas) for our games, or for those in the folders on the command line."""
     folders = [Path(name) for name in sys.argv[1:]] or sorted((HERE / "games").iterdir())
     for folder in folders:
         for file in sorted(folder.glob("*.npz")):
-            table = np.load(file)["values"].astype(float)
-            yield folder.name + (", over 10 players" if players_of(table) > 10 else ""), table
+            game = np.load(file)
+            group = folder.name + (", over 10 players" if players_of(game["values"]) > 10 else "")
+            yield group, game["values"].astype(float), game["areas"]
 
 
 def players_of(table):

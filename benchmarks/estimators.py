@@ -7,8 +7,8 @@ from common import BUDGETS, as_game, recorded_games, relative_error, report, sec
 
 import xailab as xl
 
-SEEDS = 3
-PEER_SEEDS = 10
+SEEDS = 5
+PEER_SEEDS = 20
 
 
 def shap_values(game, players, budget, seed):
@@ -19,8 +19,17 @@ def shap_values(game, players, budget, seed):
     )
 
 
+def scores(game, truth, budget, seed, sizes=None):
+    found = xl.estimate(game, len(truth), "auto", budget, seed, sizes=sizes)
+    covered = np.mean(np.abs(found.values - truth) <= 2 * found.errors)
+    return {
+        "error": relative_error(found.values, truth),
+        "covered": covered if found.method == "auto" else np.nan,
+    }
+
+
 def measurements():
-    for index, (group, table) in enumerate(recorded_games()):
+    for index, (group, table, areas) in enumerate(recorded_games()):
         game, truth = as_game(table), shapley_values(table)
         for budget in BUDGETS:
             for turn in range(PEER_SEEDS):
@@ -28,11 +37,8 @@ def measurements():
                 error = relative_error(shap_values(game, len(truth), budget, seed), truth)
                 yield about | {"method": "shap", "error": error}
                 if turn < SEEDS:
-                    found = xl.estimate(game, len(truth), "auto", budget, seed)
-                    row = about | {"method": "auto", "error": relative_error(found.values, truth)}
-                    if found.method == "auto":
-                        row["covered"] = np.mean(np.abs(found.values - truth) <= 2 * found.errors)
-                    yield row
+                    yield about | {"method": "auto"} | scores(game, truth, budget, seed, areas)
+                    yield about | {"method": "auto, no sizes"} | scores(game, truth, budget, seed)
 
 
 def own_time():
@@ -52,5 +58,5 @@ def own_time():
 if __name__ == "__main__":
     rows = pd.DataFrame(measurements())
     report("estimator-error", rows.pivot_table("error", ["games", "method"], "calls"))
-    report("estimator-coverage", rows.pivot_table("covered", "games", "calls"))
+    report("estimator-coverage", rows.pivot_table("covered", ["games", "method"], "calls"))
     report("estimator-time", own_time())

@@ -17,7 +17,7 @@ PEERS = {
 
 
 def measurements():
-    for index, (group, table) in enumerate(recorded_games()):
+    for index, (group, table, _) in enumerate(recorded_games()):
         truth = shapley_values(table)
         for name, make in PEERS.items():
             for budget in BUDGETS:

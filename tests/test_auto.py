@@ -68,6 +68,34 @@ def test_beats_kernel_with_honest_errors_on_recorded_games():
     assert np.mean(covered) > 0.85
 
 
+def sized_game(seed, players=14):
+    sizes = np.random.default_rng(seed).lognormal(0, 1, players)
+
+    def game(rows):
+        return 1 / (1 + np.exp(4 - 12 * rows @ sizes / sizes.sum()))
+
+    return game, sizes, xl.estimate(game, players, "exact").values
+
+
+def test_true_sizes_help_and_misleading_ones_still_beat_kernel():
+    errors = {"none": [], "true": [], "misleading": [], "kernel": []}
+    for seed in range(4):
+        game, sizes, truth = sized_game(seed)
+        for name, given in {"none": None, "true": sizes}.items():
+            errors[name].append(error(xl.estimate(game, 14, "auto", 32, seed, sizes=given), truth))
+        for name, method in {"misleading": "auto", "kernel": "kernel"}.items():
+            found = xl.estimate(game, 14, method, 64, seed, sizes=1 / sizes)
+            errors[name].append(error(found, truth))
+    assert np.mean(errors["true"]) < 0.8 * np.mean(errors["none"])
+    assert np.mean(errors["misleading"]) < np.mean(errors["kernel"])
+
+
+@pytest.mark.parametrize("sizes", [[1, 2], [1, -1, 1], [0, 0, 0], [1, np.nan, 1]])
+def test_bad_sizes_are_refused(sizes):
+    with pytest.raises(ValueError, match="sizes must be"):
+        xl.estimate(saturating, 3, sizes=sizes)
+
+
 def test_40_players_against_a_closed_form():
     carriers = [[0], [1, 2], [3, 4, 5], [6, 30, 39], [2, 7]]
     game, truth = unanimities(40, carriers, [1, 2, -3, 2, 1])

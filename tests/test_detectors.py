@@ -202,7 +202,7 @@ def test_incremental_equals_the_plain_model(
 
 def test_only_the_reachable_rectangle_is_convolved(monkeypatch):
     seen = []
-    monkeypatch.setattr(kernels, "_suits_onednn", lambda tensor: False)
+    monkeypatch.setattr(kernels, "suits_onednn", lambda tensor: False)
     model = nn.Sequential(
         nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.Conv2d(4, 4, 3, 2, 1)
     )

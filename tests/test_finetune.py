@@ -1,5 +1,7 @@
 import importlib
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,6 +10,8 @@ import toys
 
 import xailab as xl
 from xailab.classification.augment import training_pictures
+from xailab.classification.checkpoint import CHECKPOINT_FILE, read_tensors, write_tensors
+from xailab.classification.schedule import with_hard_signs
 from xailab.datasets import Sign
 
 training = importlib.import_module("xailab.classification.finetune")
@@ -35,8 +39,10 @@ def test_learns_and_reloads_with_names_and_preprocessing(tmp_path):
         xl.finetune(SIGNS, tmp_path, **options | {"epochs": 2})
 
 
-def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch):
-    whole, steps = xl.finetune(SIGNS, tmp_path / "whole", epochs=2, **TINY), []
+@pytest.mark.parametrize("focus", [0, 0.5])
+def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, focus):
+    options = TINY | {"epochs": 2, "focus": focus}
+    whole, steps = xl.finetune(SIGNS, tmp_path / "whole", **options), []
 
     def interrupt_once(*arguments):
         steps.append(1)
@@ -47,12 +53,32 @@ def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(training, "training_pictures", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
-        xl.finetune(SIGNS, tmp_path / "cut", epochs=2, **TINY)
+        xl.finetune(SIGNS, tmp_path / "cut", **options)
+    if not focus:
+        # Checkpoints of format 1 need not hold the signs' errors.
+        tensors, state = read_tensors(file := tmp_path / "cut" / CHECKPOINT_FILE)
+        del state["errors"]
+        write_tensors(file, "checkpoint", tensors, state)
     with pytest.raises(FileNotFoundError, match="unfinished"):
         xl.load_classifier(tmp_path / "cut")
-    resumed = xl.finetune(SIGNS, tmp_path / "cut", epochs=2, **TINY)
+    resumed = xl.finetune(SIGNS, tmp_path / "cut", **options)
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict())
     assert len(steps) < 12
+
+
+def test_focus_redraws_its_share_from_the_missed_signs():
+    errors, batch = np.zeros(100), np.arange(1000) % 50
+    errors[70] = 1
+    drawn = with_hard_signs(batch, errors, 0.5, np.random.default_rng(0))
+    # Each of the 99 other signs keeps a weight of 0.003.
+    assert (drawn == 70).mean() == pytest.approx(0.5 / 1.3, abs=0.04)
+    np.testing.assert_array_equal(with_hard_signs(batch, errors, 0, None), batch)
+
+
+def test_a_recipe_without_focus_names_what_a_format_1_folder_names():
+    folder = Path(__file__).parent / "saved/format-1/classifier"
+    saved = json.loads((folder / "run.json").read_text())["settings"]["recipe"]
+    assert xl.Recipe(**saved).identity() == saved
 
 
 def test_no_track_is_on_both_sides_or_shared_with_the_test_split():

@@ -20,7 +20,10 @@ convergence:
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 512
-finetuning: {data: gtsrb, recipe: {}, precision: bfloat16}
+finetuning:
+  data: gtsrb
+  recipe: {epochs: 6.4, batch_size: 32, mosaics: 0.35, focus: 0.5}
+  precision: bfloat16
 cam_methods: {budget: 256}
 gtsrb_metrics: {data: gtsrb, count: null, cam: {precision: bfloat16}}
 scenes: {data: gtsrb, count: 6}

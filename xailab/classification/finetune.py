@@ -31,11 +31,12 @@ from .checkpoint import (
 from .classifier import Classifier, load_classifier
 from .preprocess import Preprocess
 from .recipe import Recipe
+from .schedule import one_cycle, scheduled_batches, with_hard_signs
 
 CHECKPOINT_SECONDS = 120.0
 _CURVE_POINTS = 8
 _CURVE_IMAGES = 1000
-_WARM_UP_SHARE = 0.1
+_FORGETTING = 0.6
 
 
 def finetune(
@@ -55,7 +56,7 @@ def finetune(
     plan = Recipe(**recipe)
     training, validation = plan.split(signs)
     identity = {
-        "recipe": asdict(plan),
+        "recipe": plan.identity(),
         "classes": signs.class_names,
         "data": signs.digest(),
     }
@@ -81,12 +82,13 @@ def _train(
     classifier = Classifier(module, preprocess, training.class_names)
     optimiser = _optimiser(module, recipe)
     precision = "bfloat16" if has_bfloat16(device) else "float32"
-    batches = _batches(training, recipe)
+    batches = scheduled_batches(training, recipe)
     curve_steps = {math.ceil(len(batches) * (k + 1) / _CURVE_POINTS) for k in range(_CURVE_POINTS)}
 
     state: dict[str, Any] = {"step": 0, "seconds": 0.0, "losses": [], "history": []}
     if (out / CHECKPOINT_FILE).exists():
         state = restore_checkpoint(out / CHECKPOINT_FILE, module, optimiser)
+    errors = np.array(state.get("errors", np.zeros(len(training))))
     saved_at = time.monotonic()
     started = saved_at - state["seconds"]
     steps = range(state["step"], len(batches))
@@ -94,13 +96,14 @@ def _train(
         # Seeding each step makes a resumed run the same as an undisturbed one.
         rng = np.random.default_rng([recipe.seed, step])
         torch.manual_seed(int(rng.integers(2**62)))
-        indices, as_mosaics = batches[step]
+        scheduled, as_mosaics = batches[step]
+        indices = with_hard_signs(scheduled, errors, recipe.focus, rng)
         signs = [training[index] for index in indices]
         pictures, boxes = training_pictures(signs, as_mosaics, recipe, rng)
         inputs = preprocess.normalise(torch.from_numpy(pictures).permute(0, 3, 1, 2).to(device))
         with computing_in(precision, device):
             features = module.train().forward_features(inputs)
-        loss = _loss(
+        loss, missed = _loss(
             module.head.fc(features.float()),
             torch.tensor([sign.label for sign in signs], device=device),
             torch.from_numpy(boxes).to(device) / 255,
@@ -110,8 +113,10 @@ def _train(
             raise FloatingPointError(
                 f"The loss is not finite at step {step}. Lower the learning rate."
             )
-        _update(module, optimiser, loss, _rate(step / len(batches)) if recipe.one_cycle else 1)
+        rate = one_cycle(step / len(batches)) if recipe.one_cycle else 1
+        _update(module, optimiser, loss, rate)
 
+        errors[indices] += _FORGETTING * (missed - errors[indices])
         state["losses"].append(loss.item())
         state.update(step=step + 1, seconds=time.monotonic() - started)
         if step + 1 in curve_steps:
@@ -128,6 +133,7 @@ def _train(
             }
             state.update(history=[*state["history"], point], losses=[])
         if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            state["errors"] = errors.tolist()
             save_checkpoint(out / CHECKPOINT_FILE, module, optimiser, state)
             saved_at = time.monotonic()
 
@@ -177,38 +183,10 @@ def _update(
     optimiser.step()
 
 
-def _rate(done: float) -> float:
-    """One cycle: a linear rise, then half a cosine."""
-    if done < _WARM_UP_SHARE:
-        return 0.04 + 0.96 * done / _WARM_UP_SHARE
-    return (1 + math.cos(math.pi * (done - _WARM_UP_SHARE) / (1 - _WARM_UP_SHARE))) / 2
-
-
-def _batches(signs: Signs, recipe: Recipe) -> list[tuple[NDArray[np.int64], bool]]:
-    """For each step, the signs that it shows and whether they are joined into mosaics."""
-    rng = np.random.default_rng(recipe.seed)
-    labels = np.array([sign.label for sign in signs])
-    weights = np.bincount(labels)[labels] ** -float(recipe.balance)
-    total = math.ceil(recipe.epochs * len(signs))
-    # Each sign recurs at even intervals, so none is left out by chance.
-    turns = np.arange(math.ceil(total * weights.max() / weights.sum()) + 1)
-    moments = (turns + rng.random((len(signs), len(turns)))) / weights[:, None]
-    order = np.argsort(moments, axis=None)[:total] // len(turns)
-    batches: list[tuple[NDArray[np.int64], bool]] = []
-    start = 0
-    while start < total:
-        step = len(batches)
-        due = math.floor((step + 1) * recipe.mosaics) > math.floor(step * recipe.mosaics)
-        count = recipe.batch_size * (4 if due else 1)
-        batches.append((order.take(range(start, start + count), mode="wrap"), due))
-        start += count
-    return batches
-
-
 def _loss(
     position_logits: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor, recipe: Recipe
-) -> torch.Tensor:
-    """Cross-entropy of each sign's own positions, which for a single sign is the usual one."""
+) -> tuple[torch.Tensor, NDArray[np.float32]]:
+    """Cross-entropy of each sign's own positions, and how far each sign was missed, in 0..1."""
     grid = position_logits.permute(0, 3, 1, 2)
     cells = math.isqrt(len(labels) // len(grid))
     # Doubling lets the middle of an odd grid count half for each side of a mosaic.
@@ -217,4 +195,6 @@ def _loss(
     loss = F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
     outside = F.adaptive_avg_pool2d(boxes, (grid.shape[2], grid.shape[3])) < 0.5
     opinion = -grid.log_softmax(1).mean(1) - math.log(grid.shape[1])
-    return loss + recipe.quiet_background * (opinion * outside).mean()
+    right = logits.detach().softmax(1).gather(1, labels[:, None])[:, 0]
+    missed = (1 - right / (1 - recipe.label_smoothing)).clip(0).cpu().numpy()
+    return loss + recipe.quiet_background * (opinion * outside).mean(), missed

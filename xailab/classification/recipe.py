@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import numpy as np
@@ -35,6 +35,7 @@ class Recipe:
     validation: float = 0.05
     split_by_track: bool = True
     seed: int = 0
+    focus: float = 0.0
 
     def __post_init__(self) -> None:
         rules = {
@@ -42,11 +43,16 @@ class Recipe:
             "epochs and batch_size must be positive": self.epochs > 0 and self.batch_size > 0,
             "validation must lie strictly between 0 and 1": 0 < self.validation < 1,
             "mosaics must lie in 0..1": 0 <= self.mosaics <= 1,
+            "focus must be at least 0 and under 1": 0 <= self.focus < 1,
             "zoom must be a positive (lowest, highest)": 0 < self.zoom[0] <= self.zoom[1],
         }
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(f"In the recipe, {rule}.")
+
+    def identity(self) -> dict[str, Any]:
+        """What a run's folder records. A folder that names no focus was trained without."""
+        return {name: value for name, value in asdict(self).items() if name != "focus" or value}
 
     def split(self, signs: Signs) -> tuple[Signs, Signs]:
         """Training and validation signs. No track lies on both sides, or in the test split."""

@@ -147,9 +147,8 @@ def _curves(detector: Detector, person: Pedestrian, options: dict[str, Any]) -> 
         for method in options["methods"]:
             found = None
             for samples in (2**power for power in range(3, most.bit_length())):
-                found = estimate(
-                    game, n, method, samples, seed, resume=found if method == "auto" else None
-                )
+                earlier = found if method == "auto" else None
+                found = estimate(game, n, method, samples, seed, resume=earlier, sizes=game.sizes)
                 columns = zip(regions.names, found.values, exact, strict=True)
                 rows += [[level, fill, method, samples, *values] for values in columns]
     return {"rows": rows}

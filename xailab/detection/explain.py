@@ -81,6 +81,7 @@ def explain_detection(
         seed,
         tolerance=tolerance,
         resume=earlier,
+        sizes=game.sizes,
         progress=progress,
     )
     level = DEFAULT_LEVEL if level is None and regions is None else level

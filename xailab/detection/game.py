@@ -124,6 +124,12 @@ class DetectionGame:
         return [self._matches[row.tobytes()] for row in rows]
 
     @property
+    def sizes(self) -> Floats:
+        """The players' areas. The surroundings are vast, so each counts as an average part."""
+        own = self.regions.areas[: self._own_players]
+        return np.append(own, np.full(self.n_players - len(own), own.mean()))
+
+    @property
     def miss(self) -> str | None:
         """Why the unmasked pedestrian is missed, or None if they are detected."""
         return self._start[0]

@@ -26,7 +26,7 @@ def smallest_sets(result: Explanation, detector: Any, *, budget: int = 16) -> pd
     """
     budget = check_count("budget", budget, 0, 1024)
     game = DetectionGame.of(result, detector)
-    samples = game.continue_from(result).samples()
+    samples = game.continue_from(result).samples(game.sizes)
     # For each question: whether the set is hidden, and whether the pedestrian should be detected.
     questions = {"keep": (False, True), "lose": (True, False)}
     threshold = _DETECTED if result.full > _DETECTED else _WEAKEST_DETECTION

@@ -62,8 +62,8 @@ class Estimate:
     def calls(self) -> int:
         return len(self.outcomes)
 
-    def samples(self) -> Samples:
-        samples = Samples(len(self.values))
+    def samples(self, sizes: ArrayLike | None = None) -> Samples:
+        samples = Samples(len(self.values), sizes)
         samples.record(self.coalitions, self.outcomes)
         return samples
 
@@ -98,13 +98,14 @@ class Estimation:
         *,
         tolerance: float | None = None,
         resume: Estimate | None = None,
+        sizes: ArrayLike | None = None,
     ) -> None:
         check_estimator(method, budget, seed, tolerance)
         n_players = check_count("The number of players", n_players, 1, MAX_PLAYERS)
         self.method = _method_to_run(method, n_players, budget, tolerance)
         if resume is not None and len(resume.values) != n_players:
             raise ValueError(f"resume has {len(resume.values)} players, not {n_players}.")
-        self.samples = Samples(n_players) if resume is None else resume.samples()
+        self.samples = Samples(n_players, sizes) if resume is None else resume.samples(sizes)
         self.planned_calls = 2**n_players if self.method == "exact" else int(budget)
         self._tolerance = tolerance
         # Errors from a handful of samples are themselves too uncertain to stop on.
@@ -166,12 +167,16 @@ def estimate(
     *,
     tolerance: float | None = None,
     resume: Estimate | None = None,
+    sizes: ArrayLike | None = None,
     progress: bool = False,
 ) -> Estimate:
     """Attribute `game`, which maps (n, n_players) presences to n outcomes, to its players.
 
     It stops after `budget` calls ("exact" ignores that), or once every standard error is within
     `tolerance`. Calls in `resume`, an earlier estimate of the same game, are reused and counted.
+    `sizes`, such as the players' areas, give "auto" a first guess at who matters.
     """
-    steps = Estimation(n_players, method, budget, seed, tolerance=tolerance, resume=resume)
+    steps = Estimation(
+        n_players, method, budget, seed, tolerance=tolerance, resume=resume, sizes=sizes
+    )
     return steps.run(game, progress)

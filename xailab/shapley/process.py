@@ -22,7 +22,11 @@ _PRIORS = {
     "log of the rate of fading": (np.log(5.0), 0.6),
     "how much stronger interactions are when little is present": (0.45, 0.4),
 }
-_LOG_IMPORTANCE_PRIOR = (0.0, 0.7)
+# The deviation of a player's log-importance: with nothing known, and around what its size suggests.
+_UNSIZED_DEVIATION, _SIZED_DEVIATION = 0.7, 0.45
+# Importance goes as size to a power with this prior, so misleading sizes are soon disregarded.
+_SIZE_POWER = (0.85, 0.25)
+_SIZE_RANGE = 20.0
 _PRESENCE_SCALE = 0.8
 _OFFSET_VARIANCE = 4.0
 _JITTER = 1e-8
@@ -73,25 +77,25 @@ class Covariance:
         ]
 
     @classmethod
-    def fitted(cls, rows: Floats, targets: Floats) -> tuple[Covariance, float]:
+    def fitted(
+        cls, rows: Floats, targets: Floats, sizes: Floats | None
+    ) -> tuple[Covariance, float]:
         """The most probable covariance for standardised targets, and its negative log posterior."""
-        means, deviations = np.array(
-            [*_PRIORS.values(), *[_LOG_IMPORTANCE_PRIOR] * rows.shape[1]]
-        ).T
+        means, factor = _prior(rows.shape[1], sizes)
 
         def cost(whitened: Floats) -> tuple[float, Floats]:
-            misfit, gradient = cls(means + deviations * whitened).misfit(rows, targets)
-            return misfit + float(whitened @ whitened) / 2, gradient * deviations + whitened
+            misfit, gradient = cls(means + factor @ whitened).misfit(rows, targets)
+            return misfit + float(whitened @ whitened) / 2, gradient @ factor + whitened
 
         best = minimize(
             cost,
-            np.zeros(len(means)),
+            np.zeros(factor.shape[1]),
             jac=True,
             method="L-BFGS-B",
-            bounds=[(-8, 4)] * len(means),
+            bounds=[(-8, 4)] * factor.shape[1],
             options={"maxiter": _ITERATIONS, "ftol": 1e-4},
         )
-        return cls(means + deviations * best.x), float(best.fun)
+        return cls(means + factor @ best.x), float(best.fun)
 
     def misfit(self, rows: Floats, targets: Floats) -> tuple[float, Floats]:
         """The negative log marginal likelihood and its gradient in the parameters."""
@@ -122,6 +126,17 @@ class Covariance:
             *self.importance * (by_importance - self.importance @ by_importance),
         ]
         return targets @ weights / 2 + np.log(np.diag(factor)).sum(), np.array(gradient)
+
+
+def _prior(n_players: int, sizes: Floats | None) -> tuple[Floats, Floats]:
+    """The parameters' means, and the matrix that takes standard normal numbers to the rest."""
+    deviation = _UNSIZED_DEVIATION if sizes is None else _SIZED_DEVIATION
+    means, deviations = np.array([*_PRIORS.values(), *[(0, deviation)] * n_players]).T
+    logs = np.zeros(len(means))
+    if sizes is not None:
+        logs[len(_PRIORS) :] = np.log((sizes / sizes.mean()).clip(1 / _SIZE_RANGE))
+    power, doubt = _SIZE_POWER
+    return means + power * logs, np.column_stack([np.diag(deviations), doubt * logs])
 
 
 class Process:

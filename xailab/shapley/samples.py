@@ -23,10 +23,14 @@ class Fit:
 
 
 class Samples:
-    """Holds each coalition once. A coalition is a row of presences in 0..1."""
+    """Holds each coalition once. A coalition is a row of presences in 0..1.
 
-    def __init__(self, n_players: int) -> None:
+    `sizes`, such as the players' areas, are a first guess at how much each matters.
+    """
+
+    def __init__(self, n_players: int, sizes: ArrayLike | None = None) -> None:
         self.n_players = n_players
+        self.sizes = None if sizes is None else _checked_sizes(sizes, n_players)
         self._outcomes: dict[bytes, float] = {}
 
     def __len__(self) -> int:
@@ -72,6 +76,15 @@ class Samples:
         if len(new := self.unseen(coalitions)):
             self.record(new, game(new.astype(float)))
         return self.lookup(coalitions)
+
+
+def _checked_sizes(sizes: ArrayLike, n_players: int) -> Floats:
+    numbers = np.array(sizes, float)
+    if numbers.shape != (n_players,):
+        raise ValueError(f"sizes must be {n_players} numbers; got shape {numbers.shape}.")
+    if not (np.isfinite(numbers).all() and numbers.min() >= 0 and numbers.any()):
+        raise ValueError("sizes must be finite, none negative, and not all zero.")
+    return numbers
 
 
 def _keys(coalitions: ArrayLike) -> list[bytes]:

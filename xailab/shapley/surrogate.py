@@ -81,7 +81,9 @@ def tune(samples: Samples) -> Tuning:
     fits = []
     for headroom in _HEADROOMS:
         link = Link.fitted(outcomes, headroom)
-        covariance, cost = Covariance.fitted(rows[some], link.to_targets(outcomes[some]))
+        covariance, cost = Covariance.fitted(
+            rows[some], link.to_targets(outcomes[some]), samples.sizes
+        )
         fits.append((cost - link.log_stretch(outcomes[some]), Tuning(headroom, covariance)))
     return min(fits, key=lambda fit: fit[0])[1]
 

@@ -209,6 +209,7 @@ class DetectionExplorer(PartsExplorer):
             self.budget.value,
             self._settings["seed"],
             resume=play.estimates.get(method),
+            sizes=play.game.sizes,
         )
         self._stopping.clear()
         self.explain.disabled, self.stop.disabled = True, False

@@ -17,14 +17,13 @@ from ...images.masking import Masker
 from ...images.reading import Picture
 from ...models import computing_in, device_and_dtype, evaluating
 from ...runs.fingerprint import weights_digest
-from ..incremental.kernels import PackedLinears
+from ..incremental.dense import DenseLayers
+from ..incremental.lanes import Lanes, batches, lanes_for
 from ..incremental.tracing import Incremental
 from ..quality import Detections
 from .base import Detector, Watcher
 from .patches import InputPatches, Prepared
 
-_BATCH_SIZE = 8
-_LARGEST_BATCHED_ON_CPU = 400
 # The largest relative error of the outputs that the self-check accepts, by bytes per number.
 _TOLERANCES = {4: 1e-3, 2: 0.15}
 
@@ -35,11 +34,7 @@ class NetworkDetector(Detector):
     precision: str
     accelerate: bool
 
-    @property
-    def batch_size(self) -> int:  # type: ignore[override]
-        # On a CPU, batches of large pictures only spill out of the cache.
-        on_cpu = device_and_dtype(self.module)[0].type == "cpu"
-        return 1 if on_cpu and self.settings["size"] > _LARGEST_BATCHED_ON_CPU else _BATCH_SIZE
+    batch_size = 8
 
     def prepare(self, picture: Picture) -> Prepared:
         """The library's own preprocessing."""
@@ -57,22 +52,29 @@ class NetworkDetector(Detector):
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        device, _ = device_and_dtype(self.module)
         with (
-            torch.inference_mode(False),
-            torch.no_grad(),
+            self.computing(),
             evaluating(self.module),
-            computing_in(self.precision, device),
             # By default CUDA rounds float32 convolutions to ten bits.
             torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False),
         ):
             yield
 
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """The part of `running` that PyTorch keeps for each thread."""
+        device, _ = device_and_dtype(self.module)
+        with torch.inference_mode(False), torch.no_grad(), computing_in(self.precision, device):
+            yield
+
     def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
+        found = []
         with self.running():
             prepared = [self.prepare(picture) for picture in pictures]
-            pixels = torch.cat([one.pixels for one in prepared])
-            return self.decode(self.forward(pixels, prepared[0]), prepared[0])
+            for batch in batches(len(pictures), prepared[0].pixels):
+                pixels = torch.cat([prepared[index].pixels for index in batch])
+                found += self.decode(self.forward(pixels, prepared[0]), prepared[0])
+        return found
 
     def watch(self, masker: Masker, like: Watcher | None = None) -> Watcher:
         if isinstance(like, Accelerated):
@@ -96,17 +98,18 @@ class Accelerated:
         self._detector = detector
         _, dtype = device_and_dtype(detector.module)
         dtype = torch.bfloat16 if detector.precision == "bfloat16" else dtype
-        self._linears = PackedLinears(dtype)
+        self._dense, self._lanes = DenseLayers(dtype), Lanes(lanes_for(detector.module))
         hidden = np.zeros((1, len(masker.regions)), np.float32)
         with detector.running():
             self._prepared = prepared = detector.prepare(masker.picture)
             self._patches = InputPatches(detector.prepare, prepared, masker)
-            self._network = Incremental(
-                lambda pixels: detector.forward(pixels, prepared),
-                prepared.pixels,
-                self._patches.rect,
-                dtype,
-            )
+            with self._dense.mode():
+                self._network = Incremental(
+                    lambda pixels: detector.forward(pixels, prepared),
+                    prepared.pixels,
+                    self._patches.rect,
+                    dtype,
+                )
             plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
             fast = self.outputs(hidden)
         for ours, theirs in zip(fast, plain, strict=True):
@@ -126,11 +129,17 @@ class Accelerated:
     def outputs(self, presences: NDArray[np.float32]) -> list[torch.Tensor]:
         """The network's raw outputs. Use it while the detector is `running`."""
         patches = self._patches(presences)
-        with self._linears:
+        with self._dense.mode():
             return list(self._network(patches))
 
     def __call__(self, presences: NDArray[np.float32]) -> list[Detections]:
+        shares = batches(len(presences), self._prepared.pixels, self._lanes.count)
         with self._detector.running():
+            found = self._lanes.map(self._detect, [presences[share] for share in shares])
+        return [one for share in found for one in share]
+
+    def _detect(self, presences: NDArray[np.float32]) -> list[Detections]:
+        with self._detector.computing():
             outputs = self.outputs(presences)
-            with self._linears:
+            with self._dense.mode():
                 return self._detector.decode(outputs, self._prepared)

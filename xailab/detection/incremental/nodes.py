@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -11,6 +12,7 @@ import torch
 import torch.nn.functional as F
 
 from .kernels import Convolution
+from .winograd import Winograd, suits_winograd
 
 
 class Rect(NamedTuple):
@@ -83,26 +85,28 @@ class Frame:
         padding: float = 0,
     ) -> None:
         self.source, self.rect = source, rect
-        self._buffer = None
+        self._surround = None
+        self._of_thread = threading.local()
         if rect != source.rect:
             inside = rect.shared(Rect(0, source.shape[1], 0, source.shape[2]))
             margins = (inside.left - rect.left, rect.right - inside.right)
             margins += (inside.top - rect.top, rect.bottom - inside.bottom)  # type: ignore[assignment]
             padded = F.pad(inside.of(recorded), margins, value=padding)
-            self._buffer = padded.to(dtype, memory_format=torch.channels_last, copy=True)
+            self._surround = padded.to(dtype, memory_format=torch.channels_last, copy=True)
 
     def __call__(self, known: Patches) -> torch.Tensor:
         """The rectangle's present content, valid until the next call and not to be written to."""
         patch = known.take(self.source)
-        if self._buffer is None:
+        if self._surround is None:
             return patch
-        if len(self._buffer) != len(patch):
-            repeated = self._buffer[:1].expand(len(patch), -1, -1, -1)
-            self._buffer = repeated.clone(memory_format=torch.channels_last)
+        buffer: torch.Tensor | None = getattr(self._of_thread, "buffer", None)
+        if buffer is None or len(buffer) != len(patch):
+            repeated = self._surround.expand(len(patch), -1, -1, -1)
+            buffer = self._of_thread.buffer = repeated.clone(memory_format=torch.channels_last)
         changed = self.rect.shared(self.source.rect)
         if changed.top < changed.bottom and changed.left < changed.right:
-            changed.of(self._buffer, self.rect).copy_(changed.of(patch, self.source.rect))
-        return self._buffer
+            changed.of(buffer, self.rect).copy_(changed.of(patch, self.source.rect))
+        return buffer
 
 
 def slide(
@@ -153,7 +157,7 @@ class Conv(Node):
     shift: torch.Tensor
     residual: Frame | None = None
     relu: bool = False
-    _kernel: Convolution | None = field(default=None, init=False)
+    _kernels: dict[int, Convolution | Winograd] = field(default_factory=dict, init=False)
 
     @property
     def is_affine(self) -> bool:
@@ -167,9 +171,15 @@ class Conv(Node):
 
     def compute(self, known: Patches) -> torch.Tensor:
         x = self.frame(known)
-        if self._kernel is None:
-            weight = (self.weight * self.scale[:, None, None, None]).to(x.dtype)
-            self._kernel = Convolution(
-                weight, self.shift.to(x.dtype), self.stride, self.dilation, self.groups, x.shape
-            )
-        return self._kernel(x, self.residual(known) if self.residual else None, self.relu)
+        # oneDNN's layout of the weights depends on the thread count, and a wrong one is slow.
+        threads = torch.get_num_threads()
+        if threads not in self._kernels:
+            self._kernels[threads] = self._kernel_for(x)
+        return self._kernels[threads](x, self.residual(known) if self.residual else None, self.relu)
+
+    def _kernel_for(self, x: torch.Tensor) -> Convolution | Winograd:
+        weight = (self.weight * self.scale[:, None, None, None]).to(x.dtype)
+        bias = self.shift.to(x.dtype)
+        if {*self.stride, *self.dilation, self.groups} == {1} and suits_winograd(weight, x.shape):
+            return Winograd(weight, bias, x.shape)
+        return Convolution(weight, bias, self.stride, self.dilation, self.groups, x.shape)

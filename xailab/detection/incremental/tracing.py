@@ -77,7 +77,7 @@ class _Step:
 
 
 class _Record:
-    def __init__(self, dtype: torch.dtype, opaque: set[int]) -> None:
+    def __init__(self, dtype: torch.dtype, opaque: frozenset[int]) -> None:
         self.dtype, self.opaque = dtype, opaque
         self.steps: list[_Step] = []
         self.full_maps: dict[Node, torch.Tensor] = {}
@@ -91,7 +91,9 @@ class _Run:
         self.position = 0
 
     def through(self, model: Callable[[torch.Tensor], Any], source: Node) -> Any:
-        recorded = self.inputs.clone() if self.patches is None else None
+        recorded = (
+            self.inputs.clone(memory_format=torch.channels_last) if self.patches is None else None
+        )
         outputs = model(_StandIn.make(self, source, self.inputs.dtype, recorded))
         return tree_map_only(_StandIn, self._numbers, outputs)
 
@@ -186,25 +188,25 @@ class Incremental:
     ) -> None:
         self._model, self._inputs, self._dtype = model, inputs, dtype
         self._source = Node(tuple(inputs.shape[1:]), rect)
-        self._opaque: set[int] = set()
-        self._start_record()
+        self._record = self._recorded(frozenset())
 
-    def _start_record(self) -> None:
-        self._record = _Record(self._dtype, self._opaque)
-        _Run(self._record, self._inputs, None).through(self._model, self._source)
+    def _recorded(self, opaque: frozenset[int]) -> _Record:
+        record = _Record(self._dtype, opaque)
+        _Run(record, self._inputs, None).through(self._model, self._source)
+        return record
 
     def __call__(self, patches: torch.Tensor) -> Any:
-        """The model's outputs when `rect` holds each of `patches` (n, C, h, w)."""
+        """The model's outputs when `rect` holds each of `patches` (n, C, h, w). Thread-safe."""
         laid_out = patches.to(self._dtype, memory_format=torch.channels_last)
+        record = self._record
         while True:
-            known = Patches(self._source, laid_out, self._record.full_maps)
+            known = Patches(self._source, laid_out, record.full_maps)
             try:
-                return _Run(self._record, patches, known).through(self._model, self._source)
+                return _Run(record, patches, known).through(self._model, self._source)
             except DivergedError as error:
-                if error.step is None or len(self._opaque) >= _MAX_RECORDINGS:
+                if error.step is None or len(record.opaque) >= _MAX_RECORDINGS:
                     break
-                self._opaque.add(error.step)
-                self._start_record()
+                self._record = record = self._recorded(record.opaque | {error.step})
         inputs = self._inputs.repeat(len(patches), 1, 1, 1)
         self._source.rect.of(inputs).copy_(patches)
         return self._model(inputs)
