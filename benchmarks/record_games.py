@@ -24,6 +24,9 @@ PLAN = [
     ("held-out", "kitti", 2, 2, "inpaint", 400),
     ("held-out", "penn_fudan", 160, 2, "inpaint", 224),
     ("held-out", "penn_fudan", 170, 2, "image-noise", 224),
+    ("held-out", "penn_fudan", 172, 1, "inpaint", 224),
+    ("held-out", "penn_fudan", 181, 1, "image-noise", 224),
+    ("held-out", "penn_fudan", 182, 1, "inpaint", 224),
 ]
 
 

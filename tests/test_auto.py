@@ -10,7 +10,8 @@ from xailab.shapley.interactions import interactions
 from xailab.shapley.process import Covariance
 from xailab.shapley.sets import smallest_set
 
-HELD_OUT = sorted((Path(__file__).parents[1] / "benchmarks/games/held-out").glob("*.npz"))
+RECORDED = sorted((Path(__file__).parents[1] / "benchmarks/games").glob("*/*.npz"))
+HELD_OUT = [file for file in RECORDED if file.parent.name == "held-out"]
 
 
 def error(found, truth):
@@ -68,26 +69,18 @@ def test_beats_kernel_with_honest_errors_on_recorded_games():
     assert np.mean(covered) > 0.85
 
 
-def sized_game(seed, players=14):
-    sizes = np.random.default_rng(seed).lognormal(0, 1, players)
-
-    def game(rows):
-        return 1 / (1 + np.exp(4 - 12 * rows @ sizes / sizes.sum()))
-
-    return game, sizes, xl.estimate(game, players, "exact").values
-
-
 def test_true_sizes_help_and_misleading_ones_still_beat_kernel():
     errors = {"none": [], "true": [], "misleading": [], "kernel": []}
-    for seed in range(4):
-        game, sizes, truth = sized_game(seed)
-        for name, given in {"none": None, "true": sizes}.items():
-            errors[name].append(error(xl.estimate(game, 14, "auto", 32, seed, sizes=given), truth))
-        for name, method in {"misleading": "auto", "kernel": "kernel"}.items():
-            found = xl.estimate(game, 14, method, 64, seed, sizes=1 / sizes)
+    for seed, file in enumerate(RECORDED):
+        table, areas = np.load(file)["values"], np.load(file)["areas"]
+        truth = exact(table)
+        for name, sizes in {"none": None, "true": areas, "misleading": 1 / areas}.items():
+            found = xl.estimate(from_table(table), len(truth), "auto", 32, seed, sizes=sizes)
             errors[name].append(error(found, truth))
-    assert np.mean(errors["true"]) < 0.8 * np.mean(errors["none"])
-    assert np.mean(errors["misleading"]) < np.mean(errors["kernel"])
+        found = xl.estimate(from_table(table), len(truth), "kernel", 32, seed)
+        errors["kernel"].append(error(found, truth))
+    means = {name: np.mean(values) for name, values in errors.items()}
+    assert means["true"] < means["none"] < means["misleading"] < means["kernel"]
 
 
 @pytest.mark.parametrize("sizes", [[1, 2], [1, -1, 1], [0, 0, 0], [1, np.nan, 1]])

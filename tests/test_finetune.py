@@ -67,17 +67,17 @@ def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, 
 
 
 def test_focus_redraws_its_share_from_the_missed_signs():
-    errors, batch = np.zeros(100), np.arange(1000) % 50
+    errors, batch = np.zeros(100), np.arange(50_000) % 50
     errors[70] = 1
     drawn = with_hard_signs(batch, errors, 0.5, np.random.default_rng(0))
     # Each of the 99 other signs keeps a weight of 0.003.
-    assert (drawn == 70).mean() == pytest.approx(0.5 / 1.3, abs=0.04)
+    assert (drawn == 70).mean() == pytest.approx(0.5 / 1.3, abs=0.01)
     np.testing.assert_array_equal(with_hard_signs(batch, errors, 0, None), batch)
 
 
 def test_a_recipe_without_focus_names_what_a_format_1_folder_names():
     folder = Path(__file__).parent / "saved/format-1/classifier"
-    saved = json.loads((folder / "run.json").read_text())["settings"]["recipe"]
+    saved = json.loads((folder / "run.json").read_text())["content"]["recipe"]
     assert xl.Recipe(**saved).identity() == saved
 
 

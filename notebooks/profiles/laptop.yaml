@@ -22,7 +22,7 @@ convergence:
   max_samples: 512
 finetuning:
   data: gtsrb
-  recipe: {epochs: 6.4, batch_size: 32, mosaics: 0.35, focus: 0.5}
+  recipe: {epochs: 3.8, focus: 0.5}
   precision: bfloat16
 cam_methods: {budget: 256}
 gtsrb_metrics: {data: gtsrb, count: null, cam: {precision: bfloat16}}
