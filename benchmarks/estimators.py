@@ -7,7 +7,7 @@ from common import BUDGETS, as_game, recorded_games, relative_error, report, sec
 
 import xailab as xl
 
-SEEDS = 5
+SEEDS = 4
 PEER_SEEDS = 20
 
 

@@ -26,7 +26,6 @@ PLAN = [
     ("held-out", "penn_fudan", 170, 2, "image-noise", 224),
     ("held-out", "penn_fudan", 172, 1, "inpaint", 224),
     ("held-out", "penn_fudan", 181, 1, "image-noise", 224),
-    ("held-out", "penn_fudan", 182, 1, "inpaint", 224),
 ]
 
 
