@@ -23,7 +23,7 @@ from transformers import AutoImageProcessor
 import xailab as xl
 from xailab.images.boxes import dice
 
-SHAP_CALLS = 12
+SHAP_CALLS = 8
 # The fewest coalitions that `auto` asks for at once.
 BATCH = 4
 ALLOCATORS = {
@@ -157,12 +157,12 @@ def cold_start(person):
 
 
 if __name__ == "__main__":
-    big = [("Penn-Fudan", one) for one in xl.datasets.penn_fudan().biggest(100)[5::15]]
+    big = [("Penn-Fudan", one) for one in xl.datasets.penn_fudan().biggest(100)[10::20]]
     far = [("KITTI", one) for one in xl.datasets.kitti().biggest(4)]
     table = pd.DataFrame(detr_calls(big + far)).set_index(["data", "pedestrian"])
     report("detr-call", table)
     report("end-to-end", pd.DataFrame(end_to_end(big[1::2] + far[1::2], table)).set_index("data"))
-    report("torchvision-call", pd.DataFrame(torchvision_calls([big[3], far[1]])).set_index("model"))
+    report("torchvision-call", pd.DataFrame(torchvision_calls([big[2], far[1]])).set_index("model"))
     report(
-        "cold-start", pd.DataFrame({"s": [cold_start(big[3][1])]}, ["default call, new process"])
+        "cold-start", pd.DataFrame({"s": [cold_start(big[2][1])]}, ["default call, new process"])
     )
