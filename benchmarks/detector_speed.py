@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import warnings
 from functools import cache, partial
 from unittest.mock import patch
 
@@ -61,6 +62,7 @@ def short_shap(image, box):
         return np.array(outcomes[-len(rows) :])
 
     np.random.seed(0)  # noqa: NPY002
+    warnings.filterwarnings("ignore", "Linear regression equation is singular")
     # This makes the first call, which warms up.
     explainer = shap.KernelExplainer(model, np.zeros((1, game.n_players)))
     options = {"nsamples": SHAP_CALLS, "l1_reg": False, "silent": True, "gc_collect": False}
