@@ -14,7 +14,7 @@ import pandas as pd
 from ..datasets.records import Pedestrian
 from ..runs.files import PathLike
 from ..runs.folder import RunFolder
-from ..shapley.estimation import estimate
+from ..shapley.estimation import Estimate, estimate
 from .detectors.base import Detector
 from .detectors.loading import load_detector
 from .explain import check_options, choose_players
@@ -145,7 +145,7 @@ def _curves(detector: Detector, person: Pedestrian, options: dict[str, Any]) -> 
         n = game.n_players
         exact = estimate(game, n, "exact").values if 2**n <= most else np.full(n, np.nan)
         for method in options["methods"]:
-            found = None
+            found: Estimate | None = None
             for samples in (2**power for power in range(3, most.bit_length())):
                 earlier = found if method == "auto" else None
                 found = estimate(game, n, method, samples, seed, resume=earlier, sizes=game.sizes)
