@@ -22,7 +22,7 @@ RUN := "$(BIN)/python"
 figures: $(NOTEBOOKS)
 
 $(NOTEBOOKS): $(READY)
-	$(RUN) -m xailab notebook $@ --profile "$(PROFILE)"
+	$(RUN) -m tools notebook $@ --profile "$(PROFILE)"
 
 gtsrb_metrics scenes sign_or_background: finetuning
 
@@ -33,6 +33,7 @@ lint: $(READY)
 	$(RUN) -m ruff check .
 	$(RUN) -m ruff format --check .
 	$(RUN) -m mypy
+	"$(BIN)/lint-imports" --no-cache
 
 sync: $(READY)
 	$(RUN) -m jupytext --sync notebooks/*.py
@@ -41,13 +42,13 @@ lab: $(READY)
 	$(RUN) -m jupyterlab notebooks/workbench.ipynb --notebook-dir .
 
 sweep: $(READY)
-	$(RUN) -m xailab sweep "$(GRID)"
+	$(RUN) -m tools sweep "$(GRID)"
 
 data: $(READY)
-	$(RUN) -m xailab data $(DATA)
+	$(RUN) -m tools data $(DATA)
 
 samples: $(READY)
-	$(RUN) -m xailab samples
+	$(RUN) -m tools samples
 
 bench: $(READY) .venv-peers/ready
 	$(RUN) benchmarks/record_games.py

@@ -6,7 +6,7 @@ import pandas as pd
 from common import report
 
 import xailab as xl
-from xailab.detection.quality import best_match
+from xailab.models.detectors.quality import best_match
 
 HEIGHTS = (128, 96, 80, 64, 48)
 

@@ -6,10 +6,10 @@ import torch
 from PIL import Image
 
 import xailab as xl
-from xailab.detection.bodypix.graph import Graph
-from xailab.detection.bodypix.network import load_bodypix
-from xailab.detection.bodypix.parts import BANDS, PARTS, name_at
-from xailab.detection.bodypix.segment import MIN_HEIGHT
+from xailab.body.bodypix.graph import Graph
+from xailab.body.bodypix.network import load_bodypix
+from xailab.body.bodypix.segment import MIN_HEIGHT
+from xailab.body.parts import BANDS, PARTS, name_at
 from xailab.images.boxes import window
 
 

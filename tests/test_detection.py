@@ -8,7 +8,7 @@ import toys
 from toys import BOX, WEIGHTS, explain, redness
 
 import xailab as xl
-from xailab.detection.quality import Detections, best_match
+from xailab.models.detectors.quality import Detections, best_match
 
 
 def test_values_of_an_additive_detector():

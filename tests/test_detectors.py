@@ -14,11 +14,11 @@ from torchvision.models import detection
 from transformers import AutoImageProcessor
 
 import xailab as xl
-from xailab.detection.detectors.network import Accelerated
-from xailab.detection.incremental import kernels
-from xailab.detection.incremental.nodes import Rect
-from xailab.detection.incremental.tracing import Incremental
 from xailab.images.masking import Masker
+from xailab.models.detectors.network import Accelerated
+from xailab.models.incremental import kernels
+from xailab.models.incremental.nodes import Rect
+from xailab.models.incremental.tracing import Incremental
 
 pytestmark = pytest.mark.filterwarnings("error:Running the detector in full")
 DEVICES = [

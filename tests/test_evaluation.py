@@ -7,9 +7,9 @@ from distributed import Client
 from torch import nn
 
 import xailab as xl
-from xailab.classification.metrics import box_metrics, centred_map
-from xailab.classification.preprocess import Preprocess
 from xailab.datasets import Sign, Signs
+from xailab.metrics.maps import box_metrics, centred_map
+from xailab.models.classifiers.preprocess import Preprocess
 
 SIGNS = xl.datasets.drawn_signs("test")
 

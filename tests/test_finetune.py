@@ -9,12 +9,12 @@ import torch
 import toys
 
 import xailab as xl
-from xailab.classification.augment import training_pictures
-from xailab.classification.checkpoint import CHECKPOINT_FILE, read_tensors, write_tensors
-from xailab.classification.schedule import with_hard_signs
 from xailab.datasets import Sign
+from xailab.runs.tensors import CHECKPOINT_FILE, read_tensors, write_tensors
+from xailab.training.augment import training_pictures
+from xailab.training.schedule import with_hard_signs
 
-training = importlib.import_module("xailab.classification.finetune")
+training = importlib.import_module("xailab.training.finetune")
 SIGNS = xl.datasets.drawn_signs()
 TINY = {
     "pretrained": False,

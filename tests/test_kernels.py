@@ -13,9 +13,9 @@ from test_detectors import torchvision_model
 from torch import nn
 
 import xailab as xl
-from xailab.detection.incremental.dense import DenseLayers
-from xailab.detection.incremental.lanes import Lanes, batches, lanes_for
-from xailab.detection.incremental.winograd import Winograd
+from xailab.models.incremental.dense import DenseLayers
+from xailab.models.incremental.lanes import Lanes, batches, lanes_for
+from xailab.models.incremental.winograd import Winograd
 
 
 @pytest.fixture

@@ -6,9 +6,9 @@ import nbformat
 import pytest
 
 import xailab as xl
-from xailab.detection.explain import check_options
-from xailab.runs.notebooks import declared_parameters, profile_parameters, run_notebook
-from xailab.runs.sweep import Sweep
+from tools.notebooks import declared_parameters, profile_parameters, run_notebook
+from tools.sweep import Sweep
+from xailab.methods.detection import check_options
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.py"))
@@ -30,8 +30,8 @@ def test_each_notebook_is_in_sync_and_has_no_outputs(script):
 @pytest.mark.parametrize("profile", ["demo", "laptop", "paper"])
 @pytest.mark.parametrize("script", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_profiles_parameters_are_valid(script, profile):
-    from xailab.classification.cam import Cam
     from xailab.datasets.named import PEDESTRIANS, SIGNS
+    from xailab.methods.cam import Cam
 
     given = profile_parameters(profile, script)
     assert set(given) <= set(declared_parameters(script.with_suffix(".ipynb")))

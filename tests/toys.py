@@ -8,8 +8,8 @@ import timm
 import torch
 
 import xailab as xl
-from xailab.classification.preprocess import Preprocess
 from xailab.datasets import Pedestrian, Pedestrians
+from xailab.models.classifiers.preprocess import Preprocess
 
 BOX = (20, 10, 40, 70)
 NAMES = ("face", "torso", "left leg")

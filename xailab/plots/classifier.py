@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 from .style import BLUE, GREY, ORANGE, SERIES, caption, panels, show_picture, styled
 
 if TYPE_CHECKING:
-    from ..classification.evaluation import Evaluation
     from ..datasets.records import Signs
+    from ..studies.evaluation import Evaluation
 
 _LOWER_IS_BETTER = ("average drop", "complexity", "similarity after randomising")
 

@@ -11,7 +11,7 @@ from .relevance import part_colours
 from .style import SERIES, caption, describe, panels, styled
 
 if TYPE_CHECKING:
-    from ..detection.convergence import Convergence
+    from ..studies.convergence import Convergence
 
 
 @styled

@@ -12,7 +12,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
-from ..detection.bodypix.parts import name_at
+from ..body.parts import name_at
 
 # Outlines of the person's left side, which is on the viewer's right. They are 8 heads tall.
 _LIMBS = {

@@ -27,7 +27,7 @@ from .style import (
 )
 
 if TYPE_CHECKING:
-    from ..explanation import Explanation
+    from ..methods.explanation import Explanation
 
 MAX_BARS = 24
 

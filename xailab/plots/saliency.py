@@ -17,7 +17,7 @@ from .raster import heat_overlay
 from .style import HEAT, caption, panels, show_picture, styled
 
 if TYPE_CHECKING:
-    from ..classification.saliency import Saliency
+    from ..methods.saliency import Saliency
 
 _show = partial(show_picture, wrap=25)
 _MAX_MAPS = 24

@@ -10,13 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from ..detection.bodypix.parts import PLAYER_NAMES
+from ..body.parts import PLAYER_NAMES
 from .pictogram import draw_pictogram
 from .style import SERIES, caption, centred_colours, describe, panels, styled
 
 if TYPE_CHECKING:
-    from ..detection.comparison import Comparison
-    from ..detection.study_result import Study
+    from ..studies.comparison import Comparison
+    from ..studies.study_result import Study
 
 
 @styled

@@ -11,14 +11,14 @@ from matplotlib.figure import Figure
 
 import xailab as xl
 
-from ..classification.saliency import Saliency
 from ..images.reading import Picture
+from ..methods.saliency import Saliency
 from ..plots.raster import heat_overlay
 from ..plots.saliency import side_by_side
 from .frame import Explorer, choice, jpeg, picture_box, row
 
 if TYPE_CHECKING:
-    from ..classification.classifier import Classifier
+    from ..models.classifiers.classifier import Classifier
 
 _METHODS = {
     "Shapley-CAM": {"method": "shapley"},

@@ -10,15 +10,15 @@ from typing import Any
 
 import ipywidgets as ui
 
-from ..detection.bodypix.parts import LEVELS, PLAYER_NAMES, at_level
-from ..detection.bodypix.segment import segment_body
-from ..detection.explain import DEFAULT_LEVEL, as_explanation, find_people
-from ..detection.game import DetectionGame
-from ..explanation import Explanation
+from ..body.bodypix.segment import segment_body
+from ..body.parts import LEVELS, PLAYER_NAMES, at_level
 from ..images.boxes import Box, iou
 from ..images.fills import FILLS
 from ..images.reading import Picture
 from ..images.regions import Regions
+from ..methods.detection import DEFAULT_LEVEL, as_explanation, find_people
+from ..methods.detection_game import DetectionGame
+from ..methods.explanation import Explanation
 from ..shapley.estimation import METHODS, Estimate, Estimation
 from ..shapley.samples import Floats
 from .frame import choice, row

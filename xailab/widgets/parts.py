@@ -10,12 +10,12 @@ import cv2
 import ipywidgets as ui
 import numpy as np
 
-from ..explanation import Explanation
 from ..images.boxes import Box
 from ..images.masking import Masker, as_layers, blend
 from ..images.reading import Picture
 from ..images.regions import Regions
 from ..images.zoom import Zoom
+from ..methods.explanation import Explanation
 from ..plots.raster import painted_regions
 from ..plots.style import centred_colours
 from ..shapley.estimation import Estimate

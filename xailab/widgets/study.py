@@ -8,10 +8,10 @@ from functools import cache
 import ipywidgets as ui
 from matplotlib.figure import Figure
 
-from ..detection.study_result import Study
-from ..explanation import Explanation
+from ..methods.explanation import Explanation
 from ..plots.raster import painted_regions
 from ..plots.style import centred_colours, png
+from ..studies.study_result import Study
 from .bars import bars_html
 from .frame import Explorer, choice, jpeg, picture_box, row
 

@@ -1,0 +1,1 @@
+"""The table of body parts, and the segmenters that find them."""

@@ -1,1 +1,0 @@
-"""Shapley-CAM, its metrics and fine-tuning, for image classifiers."""

@@ -1,1 +1,0 @@
-"""Explaining object detectors by body part or by any other regions."""

@@ -1,0 +1,146 @@
+"""The result of explaining one model output by the regions of one picture."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from ..images.boxes import Box
+from ..images.reading import Picture
+from ..images.regions import Regions
+from ..images.zoom import Zoom
+from ..runs.files import PathLike, write_archive
+from ..runs.fingerprint import differences
+from ..shapley.estimation import Estimate
+from ..shapley.interactions import interactions
+
+if TYPE_CHECKING:
+    import shap
+    from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Explanation:
+    """How much each region adds to `quantity`. `settings` hold what is needed to repeat it.
+
+    `miss` says why the detector misses the unmasked pedestrian, if it does.
+    """
+
+    estimate: Estimate
+    picture: Picture
+    regions: Regions
+    quantity: str
+    settings: dict[str, Any]
+    box: Box | None = None
+    miss: str | None = None
+
+    @property
+    def values(self) -> pd.Series:
+        return self.table["relevance"]
+
+    @property
+    def errors(self) -> pd.Series:
+        """Standard errors."""
+        return self.table["standard error"]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        columns = {"relevance": self.estimate.values, "standard error": self.estimate.errors}
+        if self.estimate.spread is not None:
+            columns["spread of four fits"] = self.estimate.spread
+        return pd.DataFrame(columns, pd.Index(self.regions.names, name="part"))
+
+    @property
+    def full(self) -> float:
+        """The quantity with every region visible."""
+        return self.estimate.full
+
+    @property
+    def hidden(self) -> float:
+        """The quantity with every region hidden."""
+        return self.estimate.empty
+
+    @property
+    def calls(self) -> int:
+        return self.estimate.calls
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader must know besides the numbers."""
+        missed = self.miss and f"The detector misses this pedestrian: {self.miss}."
+        return [note for note in (missed, self.regions.note) if note]
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"{self.quantity}: {self.full:.2f} with all visible, {self.hidden:.2f} with all hidden "
+            f"({self.estimate.method}, {self.calls:,} calls)"
+        )
+
+    def interactions(self) -> pd.DataFrame:
+        """Pairwise Shapley interactions, with no new call. Negative: one stands in for another."""
+        names = self.table.index
+        return pd.DataFrame(
+            interactions(self.estimate.samples(), self.settings["seed"]), names, names
+        )
+
+    def estimate_for(self, game_settings: dict[str, Any]) -> Estimate:
+        """The estimate, if it is one of the game with these settings."""
+        if phrases := differences(
+            {key: self.settings.get(key) for key in game_settings}, game_settings
+        ):
+            raise ValueError(f"The earlier result is of a different game: {'; '.join(phrases)}.")
+        return self.estimate
+
+    def cropped(self, max_side: int = 640) -> Explanation:
+        """The same result on just the part of the picture around the regions, at a bounded size."""
+        zoom = Zoom(self.regions.box, self.picture.shape, max_side)
+        regions = Regions(zoom.labels(self.regions.labels), self.regions.names, self.regions.note)
+        return replace(
+            self,
+            picture=zoom.picture(self.picture),
+            regions=regions,
+            box=self.box and zoom.box(self.box),
+        )
+
+    def plot(self) -> Figure:
+        """The picture, the relevance map, the error map, and the values as bars."""
+        from ..plots.relevance import relevance_overview
+
+        return relevance_overview(self)
+
+    def to_shap(self) -> shap.Explanation:
+        """For shap's bar, waterfall and force plots."""
+        import shap
+
+        return shap.Explanation(
+            self.estimate.values,
+            base_values=self.hidden,
+            feature_names=list(self.regions.names),
+            error_std=self.estimate.errors,
+        )
+
+    def save(self, path: PathLike) -> None:
+        """One file, which holds the picture too. `xailab.load` opens it."""
+        write_archive(path, "explanation", vars(self))
+
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Explanation:
+        rebuilt: dict[str, Any] = {
+            "estimate": Estimate(**content["estimate"]),
+            "regions": Regions(**content["regions"]),
+            "box": content["box"] and tuple(content["box"]),
+        }
+        return cls(**content | rebuilt)
+
+    def __repr__(self) -> str:
+        return "\n".join([self.headline, *self.notes, self.table.round(3).to_string()])
+
+    def _repr_html_(self) -> str:
+        from ..plots.style import NO_MATHS, figure_html, table_html
+
+        notes = "".join(f'<p class="{NO_MATHS}">{html.escape(note)}</p>' for note in self.notes)
+        return figure_html(self.plot()) + notes + table_html(self.table)

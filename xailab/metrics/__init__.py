@@ -1,0 +1,1 @@
+"""How good a map is, whoever made it."""

@@ -1,0 +1,97 @@
+"""Hugging Face object detectors: DETR and its relatives."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from PIL import Image
+from torchvision.ops import box_convert
+
+from ...images.reading import Picture
+from ..borrowing import device_and_dtype
+from .base import as_detections, class_index
+from .network import NetworkDetector
+from .patches import Prepared
+from .quality import Detections
+
+_LONG_TO_SHORT = 1333 / 800
+
+
+class HuggingFaceDetector(NetworkDetector):
+    def __init__(
+        self,
+        module: Any,
+        processor: Any,
+        label: int | str | None,
+        size: int | None,
+        precision: str,
+        accelerate: bool,
+    ) -> None:
+        super().__init__(module, precision, accelerate)
+        self._processor = processor or _processor_of(module)
+        self._label = class_index(label, module.config.id2label, module.config.num_labels)
+        own = {name: side for name, side in dict(self._processor.size).items() if side}
+        if size is None:
+            self._size = own
+        elif "shortest_edge" in own:
+            self._size = {"shortest_edge": size, "longest_edge": round(size * _LONG_TO_SHORT)}
+        else:
+            self._size = dict.fromkeys(own, size)
+        self.settings = {
+            "name": module.name_or_path or type(module).__name__,
+            "label": module.config.id2label[self._label],
+            "size": min(self._size.values()),
+            "precision": precision,
+        }
+
+    def prepare(self, picture: Picture) -> Prepared:
+        device, dtype = device_and_dtype(self.module)
+        processor = self._processor
+        batch = dict(
+            processor(images=Image.fromarray(picture), size=self._size, return_tensors="pt").to(
+                device
+            )
+        )
+        pixels = batch.pop("pixel_values").to(dtype)
+        mask = batch.get("pixel_mask")
+        size = (
+            pixels.shape[2:] if mask is None else (int(mask[0, :, 0].sum()), int(mask[0, 0].sum()))
+        )
+        mean, std = (
+            (processor.image_mean, processor.image_std)
+            if processor.do_normalize
+            else ([0] * 3, [1] * 3)
+        )
+        return Prepared(pixels, picture.shape, size, mean, std, True, batch)
+
+    def forward(self, pixels: torch.Tensor, prepared: Prepared) -> list[torch.Tensor]:
+        extras = {
+            name: torch.cat([value] * pixels.shape[0]) for name, value in prepared.extras.items()
+        }
+        output = self.module(pixel_values=pixels, **extras)
+        return [output.logits, output.pred_boxes]
+
+    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+        logits, centred = (output.float().cpu() for output in outputs)
+        # DETR has one more logit, for "no object"; its successors score each class on its own.
+        competing = logits.shape[-1] > self.module.config.num_labels
+        scores = (logits.softmax(-1) if competing else logits.sigmoid())[..., self._label]
+        height, width = prepared.shape[:2]
+        boxes = box_convert(centred, "cxcywh", "xyxy") * torch.tensor([width, height] * 2)
+        return list(map(as_detections, boxes, scores))
+
+
+def from_hub(name: str) -> Any:
+    from transformers import AutoModelForObjectDetection
+
+    with torch.random.fork_rng(), torch.inference_mode(False):
+        return AutoModelForObjectDetection.from_pretrained(name, use_safetensors=True)
+
+
+def _processor_of(module: Any) -> Any:
+    from transformers import AutoImageProcessor
+
+    if not module.name_or_path:
+        raise ValueError("This model's preprocessing is unknown. Pass processor= to load_detector.")
+    return AutoImageProcessor.from_pretrained(module.name_or_path)

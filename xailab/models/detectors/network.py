@@ -1,0 +1,145 @@
+"""Detectors whose network xailab runs itself, which lets it skip what a mask does not change."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ...images.masking import Masker
+from ...images.reading import Picture
+from ...runs.fingerprint import weights_digest
+from ..borrowing import computing_in, device_and_dtype, evaluating
+from ..incremental.dense import DenseLayers
+from ..incremental.lanes import Lanes, batches, lanes_for
+from ..incremental.tracing import Incremental
+from .base import Detector, Watcher
+from .patches import InputPatches, Prepared
+from .quality import Detections
+
+# The largest relative error of the outputs that the self-check accepts, by bytes per number.
+_TOLERANCES = {4: 1e-3, 2: 0.15}
+
+
+@dataclass(repr=False, eq=False)
+class NetworkDetector(Detector):
+    module: Any
+    precision: str
+    accelerate: bool
+
+    batch_size = 8
+
+    def prepare(self, picture: Picture) -> Prepared:
+        """The library's own preprocessing."""
+        raise NotImplementedError
+
+    def forward(self, pixels: torch.Tensor, prepared: Prepared) -> list[torch.Tensor]:
+        """The network up to its last outputs that vary smoothly with the picture."""
+        raise NotImplementedError
+
+    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+        raise NotImplementedError
+
+    def weights(self) -> str:
+        return weights_digest(self.module)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        with (
+            self.computing(),
+            evaluating(self.module),
+            # By default CUDA rounds float32 convolutions to ten bits.
+            torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False),
+        ):
+            yield
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """The part of `running` that PyTorch keeps for each thread."""
+        device, _ = device_and_dtype(self.module)
+        with torch.inference_mode(False), torch.no_grad(), computing_in(self.precision, device):
+            yield
+
+    def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
+        found = []
+        with self.running():
+            prepared = [self.prepare(picture) for picture in pictures]
+            for batch in batches(len(pictures), prepared[0].pixels):
+                pixels = torch.cat([prepared[index].pixels for index in batch])
+                found += self.decode(self.forward(pixels, prepared[0]), prepared[0])
+        return found
+
+    def watch(self, masker: Masker, like: Watcher | None = None) -> Watcher:
+        if isinstance(like, Accelerated):
+            return like.for_masker(masker)
+        if self.accelerate and like is None:
+            try:
+                return Accelerated(self, masker)
+            except Exception as error:
+                # Whatever went wrong, the plain model gives the right answer or its own error.
+                self.detect([masker.picture])
+                warnings.warn(
+                    f"Running the detector in full: {error}", RuntimeWarning, stacklevel=2
+                )
+        return super().watch(masker)
+
+
+class Accelerated:
+    """A detector on the masked versions of one picture. It checks itself when it is made."""
+
+    def __init__(self, detector: NetworkDetector, masker: Masker) -> None:
+        self._detector = detector
+        _, dtype = device_and_dtype(detector.module)
+        dtype = torch.bfloat16 if detector.precision == "bfloat16" else dtype
+        self._dense, self._lanes = DenseLayers(dtype), Lanes(lanes_for(detector.module))
+        hidden = np.zeros((1, len(masker.regions)), np.float32)
+        with detector.running():
+            self._prepared = prepared = detector.prepare(masker.picture)
+            self._patches = InputPatches(detector.prepare, prepared, masker)
+            with self._dense.mode():
+                self._network = Incremental(
+                    lambda pixels: detector.forward(pixels, prepared),
+                    prepared.pixels,
+                    self._patches.rect,
+                    dtype,
+                )
+            plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
+            fast = self.outputs(hidden)
+        for ours, theirs in zip(fast, plain, strict=True):
+            error = (ours.float() - theirs.float()).norm()
+            if not error <= _TOLERANCES[min(4, dtype.itemsize)] * theirs.float().norm():
+                raise ValueError("the accelerated model disagrees with the plain one")
+
+    def for_masker(self, masker: Masker) -> Accelerated:
+        """The same recording, for another fill or other regions in the same window."""
+        other = copy.copy(self)
+        with self._detector.running():
+            other._patches = InputPatches(
+                self._detector.prepare, self._prepared, masker, self._patches.rect
+            )
+        return other
+
+    def outputs(self, presences: NDArray[np.float32]) -> list[torch.Tensor]:
+        """The network's raw outputs. Use it while the detector is `running`."""
+        patches = self._patches(presences)
+        with self._dense.mode():
+            return list(self._network(patches))
+
+    def __call__(self, presences: NDArray[np.float32]) -> list[Detections]:
+        shares = batches(len(presences), self._prepared.pixels, self._lanes.count)
+        with self._detector.running():
+            found = self._lanes.map(self._detect, [presences[share] for share in shares])
+        return [one for share in found for one in share]
+
+    def _detect(self, presences: NDArray[np.float32]) -> list[Detections]:
+        with self._detector.computing():
+            outputs = self.outputs(presences)
+            with self._dense.mode():
+                return self._detector.decode(outputs, self._prepared)

@@ -1,0 +1,200 @@
+"""Fine-tune a Swin Transformer from timm, resumably."""
+
+from __future__ import annotations
+
+import math
+import time
+import warnings
+from dataclasses import asdict, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import timm
+import torch
+import torch.nn.functional as F
+from numpy.typing import NDArray
+from tqdm.auto import tqdm
+
+from ..datasets.records import Signs
+from ..models.borrowing import choose_device, computing_in, has_bfloat16
+from ..models.classifiers.classifier import Classifier, load_classifier
+from ..models.classifiers.preprocess import Preprocess
+from ..runs.files import PathLike
+from ..runs.folder import open_run
+from ..runs.tensors import (
+    CHECKPOINT_FILE,
+    MODEL_FILE,
+    restore_checkpoint,
+    save_checkpoint,
+    write_tensors,
+)
+from .augment import training_pictures
+from .recipe import Recipe
+from .schedule import one_cycle, scheduled_batches, with_hard_signs
+
+CHECKPOINT_SECONDS = 120.0
+_CURVE_POINTS = 8
+_CURVE_IMAGES = 1000
+_FORGETTING = 0.6
+
+
+def finetune(
+    signs: Signs,
+    out: PathLike,
+    *,
+    device: str | None = None,
+    progress: bool = True,
+    **recipe: Any,
+) -> Classifier:
+    """Train on `signs` into the folder `out`; further keywords are fields of `Recipe`.
+
+    The same call again resumes an interrupted run, or just loads a finished one.
+    """
+    if unknown := recipe.keys() - {field.name for field in fields(Recipe)}:
+        raise TypeError(f"finetune has no option {min(unknown)!r}; see xailab.Recipe.")
+    plan = Recipe(**recipe)
+    training, validation = plan.split(signs)
+    identity = {
+        "recipe": plan.identity(),
+        "classes": signs.class_names,
+        "data": signs.digest(),
+    }
+    with open_run(out, "fine-tuning", identity) as folder:
+        if not (folder.path / MODEL_FILE).exists():
+            with torch.random.fork_rng(), torch.inference_mode(False), torch.enable_grad():
+                _train(plan, training, validation, folder.path, choose_device(device), progress)
+    return load_classifier(folder.path, device=device)
+
+
+def _train(
+    recipe: Recipe, training: Signs, validation: Signs, out: Path, device: torch.device, show: bool
+) -> None:
+    torch.manual_seed(recipe.seed)
+    options = {
+        "num_classes": len(training.class_names),
+        "img_size": recipe.size,
+        "window_size": min(recipe.size // 32, 7),
+    } | recipe.model_options
+    module = _create(recipe, options).to(device)
+    mean, std = module.pretrained_cfg["mean"], module.pretrained_cfg["std"]
+    preprocess = Preprocess((recipe.size, recipe.size), mean, std)
+    classifier = Classifier(module, preprocess, training.class_names)
+    optimiser = _optimiser(module, recipe)
+    precision = "bfloat16" if has_bfloat16(device) else "float32"
+    batches = scheduled_batches(training, recipe)
+    curve_steps = {math.ceil(len(batches) * (k + 1) / _CURVE_POINTS) for k in range(_CURVE_POINTS)}
+
+    state: dict[str, Any] = {"step": 0, "seconds": 0.0, "losses": [], "history": []}
+    if (out / CHECKPOINT_FILE).exists():
+        state = restore_checkpoint(out / CHECKPOINT_FILE, module, optimiser)
+    errors = np.array(state.get("errors", np.zeros(len(training))))
+    saved_at = time.monotonic()
+    started = saved_at - state["seconds"]
+    steps = range(state["step"], len(batches))
+    for step in tqdm(steps, "Fine-tuning", len(batches), initial=steps.start, disable=not show):
+        # Seeding each step makes a resumed run the same as an undisturbed one.
+        rng = np.random.default_rng([recipe.seed, step])
+        torch.manual_seed(int(rng.integers(2**62)))
+        scheduled, as_mosaics = batches[step]
+        indices = with_hard_signs(scheduled, errors, recipe.focus, rng)
+        signs = [training[index] for index in indices]
+        pictures, boxes = training_pictures(signs, as_mosaics, recipe, rng)
+        inputs = preprocess.normalise(torch.from_numpy(pictures).permute(0, 3, 1, 2).to(device))
+        with computing_in(precision, device):
+            features = module.train().forward_features(inputs)
+        loss, missed = _loss(
+            module.head.fc(features.float()),
+            torch.tensor([sign.label for sign in signs], device=device),
+            torch.from_numpy(boxes).to(device) / 255,
+            recipe,
+        )
+        if not loss.isfinite():
+            raise FloatingPointError(
+                f"The loss is not finite at step {step}. Lower the learning rate."
+            )
+        rate = one_cycle(step / len(batches)) if recipe.one_cycle else 1
+        _update(module, optimiser, loss, rate)
+
+        errors[indices] += _FORGETTING * (missed - errors[indices])
+        state["losses"].append(loss.item())
+        state.update(step=step + 1, seconds=time.monotonic() - started)
+        if step + 1 in curve_steps:
+            checked = validation.sample(None if step + 1 == len(batches) else _CURVE_IMAGES)
+            scores = classifier.predict(checked, precision=precision, progress=False)
+            point = {
+                "epoch": recipe.epochs * (step + 1) / len(batches),
+                "minutes": state["seconds"] / 60,
+                "training loss": float(np.mean(state["losses"])),
+                "validation accuracy": float(
+                    np.mean(scores.argmax(1) == [s.label for s in checked])
+                ),
+                "validation images": len(checked),
+            }
+            state.update(history=[*state["history"], point], losses=[])
+        if time.monotonic() - saved_at > CHECKPOINT_SECONDS:
+            state["errors"] = errors.tolist()
+            save_checkpoint(out / CHECKPOINT_FILE, module, optimiser, state)
+            saved_at = time.monotonic()
+
+    description = {
+        "architecture": recipe.architecture,
+        "options": options,
+        "preprocess": asdict(preprocess),
+        "class_names": training.class_names,
+        "history": state["history"],
+    }
+    write_tensors(out / MODEL_FILE, "classifier", module.state_dict(), description)
+    (out / CHECKPOINT_FILE).unlink(missing_ok=True)
+
+
+def _create(recipe: Recipe, options: dict[str, Any]) -> Any:
+    if not recipe.architecture.removeprefix("timm/").startswith("swin"):
+        raise ValueError(f"architecture must be a Swin from timm; got {recipe.architecture!r}.")
+    with warnings.catch_warnings():
+        # timm's resampling of position biases warns about timm's own indexing.
+        warnings.filterwarnings("ignore", module="timm.layers.interpolate")
+        return timm.create_model(recipe.architecture, pretrained=recipe.pretrained, **options)
+
+
+def _optimiser(module: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[torch.Tensor]] = {}
+    for name, weight in module.named_parameters():
+        rate = recipe.head_learning_rate if name.startswith("head.") else recipe.learning_rate
+        decay = recipe.weight_decay if weight.ndim > 1 else 0.0
+        groups.setdefault((rate, decay), []).append(weight)
+    return torch.optim.AdamW(
+        [
+            {"params": weights, "peak": rate, "weight_decay": decay}
+            for (rate, decay), weights in groups.items()
+        ],
+        fused=True,
+    )
+
+
+def _update(
+    module: torch.nn.Module, optimiser: torch.optim.Optimizer, loss: torch.Tensor, rate: float
+) -> None:
+    for group in optimiser.param_groups:
+        group["lr"] = group["peak"] * rate
+    optimiser.zero_grad()
+    loss.backward()
+    torch.nn.utils.clip_grad_norm_(module.parameters(), 5.0)
+    optimiser.step()
+
+
+def _loss(
+    position_logits: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor, recipe: Recipe
+) -> tuple[torch.Tensor, NDArray[np.float32]]:
+    """Cross-entropy of each sign's own positions, and how far each sign was missed, in 0..1."""
+    grid = position_logits.permute(0, 3, 1, 2)
+    cells = math.isqrt(len(labels) // len(grid))
+    # Doubling lets the middle of an odd grid count half for each side of a mosaic.
+    pooled = F.adaptive_avg_pool2d(F.interpolate(grid, scale_factor=2), cells)
+    logits = pooled.permute(0, 2, 3, 1).flatten(0, 2)
+    loss = F.cross_entropy(logits, labels, label_smoothing=recipe.label_smoothing)
+    outside = F.adaptive_avg_pool2d(boxes, (grid.shape[2], grid.shape[3])) < 0.5
+    opinion = -grid.log_softmax(1).mean(1) - math.log(grid.shape[1])
+    right = logits.detach().softmax(1).gather(1, labels[:, None])[:, 0]
+    missed = (1 - right / (1 - recipe.label_smoothing)).clip(0).cpu().numpy()
+    return loss + recipe.quiet_background * (opinion * outside).mean(), missed
