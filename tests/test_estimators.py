@@ -89,7 +89,9 @@ def test_beta_draws_from_the_papers_distribution():
 def test_24_relevant_players_all_get_their_value(method):
     slopes = np.linspace(1, 2, 24)
     found = xl.estimate(lambda rows: rows @ slopes, 24, method, 512)
-    np.testing.assert_allclose(found.values, slopes, rtol=0.05 if method == "lime" else 1e-6)
+    np.testing.assert_allclose(
+        found.values, slopes, rtol={"lime": 0.05, "auto": 1e-3}.get(method, 1e-6)
+    )
 
 
 def saturating(rows):
@@ -149,6 +151,18 @@ def test_an_unfinished_estimation_has_a_result(method):
         steps.record(batch, saturating(batch))
     assert steps.result().calls < 30
     assert (steps.result().errors > 0).all()
+    assert steps.result().method != "exact"
+
+
+@pytest.mark.parametrize("method", sorted(set(METHODS) - {"exact"}))
+def test_a_smaller_budget_or_an_early_stop_uses_every_earlier_call(method):
+    first = xl.estimate(saturating, 10, method, 200)
+    steps = xl.Estimation(10, method, 1024, resume=first)
+    steps.record(batch := steps.propose(), saturating(batch))
+    for later in (xl.estimate(saturating, 10, method, 20, resume=first), steps.result()):
+        assert later.method == method
+        assert later.errors.mean() < 1.3 * first.errors.mean()
+        assert np.abs(later.values - first.values).max() < 4 * first.errors.max()
 
 
 @pytest.mark.parametrize(

@@ -11,13 +11,15 @@ from .samples import Fit, Floats, Samples, ends, paired
 from .surrogate import Surrogate, Tuning, tune
 
 MAX_SURROGATE_BUDGET = 8192
-_SMALL_POOL = 2048
+_SMALL_POOL = 2048, 6144
 _LARGE_POOL = 16384
 _CANDIDATES = 600
+# Choosing a coalition costs the square of the samples, so past this many they are only drawn.
+_CHOSEN = 2048
 _REFIT_GROWTH = 1.3
-_CONFIRMING_PAIRS = 4
-# Fitted covariances are a little too sure of themselves; set on the recorded tuning games.
-_CAUTION = 1.3
+# A fitted covariance is too sure of itself, the more so the fewer samples each player has. Errors
+# grow by the first number plus the second times (players / samples)^2; set on the tuning games.
+_WIDENING = 1.25, 0.9
 
 
 class Auto:
@@ -28,7 +30,9 @@ class Auto:
 
     @cached_property
     def _small_pool(self) -> Pool:
-        return Pool.draw(self.n_players, _SMALL_POOL, np.random.default_rng([self.seed, 1]))
+        # Samples are chosen for this pool's map, so it must stay well ahead of them.
+        size = int(np.clip(6 * self.budget, *_SMALL_POOL))
+        return Pool.draw(self.n_players, size, np.random.default_rng([self.seed, 1]))
 
     @cached_property
     def _large_pool(self) -> Pool:
@@ -42,7 +46,7 @@ class Auto:
         if len(opening := samples.unseen(self._opening())):
             return opening[: self.budget - seen]
         candidates = self._candidates(samples, seen, count)
-        if _pairwise_values(samples, surplus=1) is not None:
+        if seen >= _CHOSEN:
             return candidates[:count]
         if self._tuning is None or seen >= _REFIT_GROWTH * self._tuned_at:
             self._tuning, self._tuned_at = tune(samples), seen
@@ -54,19 +58,19 @@ class Auto:
         full, empty = samples.lookup(ends(self.n_players))
         if self.n_players == 1:
             return Fit(np.array([full - empty]), np.zeros(1))
-        values = _pairwise_values(samples, _CONFIRMING_PAIRS, determined=True)
-        if values is not None:
-            return Fit(values, np.zeros(self.n_players))
         surrogate, pool = Surrogate(samples), self._large_pool
         outcomes, variances = surrogate.predict(pool.rows)
         values = pool.values(outcomes, full, empty)
-        doubt = _shared_variance(surrogate, self._small_pool) + pool.to_values**2 @ (
+        variance = _shared_variance(surrogate, self._small_pool) + pool.to_values**2 @ (
             variances * pool.coverage
         )
-        return Fit(values, np.sqrt(_CAUTION**2 * doubt + pool.sampling_variance(outcomes, values)))
+        widening = _WIDENING[0] + _WIDENING[1] * min(2, self.n_players / len(samples)) ** 2
+        return Fit(
+            values, np.sqrt(widening**2 * variance + pool.sampling_variance(outcomes, values))
+        )
 
     def _opening(self) -> Floats:
-        """Each third of the players and its complement: enough to refute `_pairwise_values`."""
+        """Each third of the players and its complement, for the first surrogate to stand on."""
         thirds = np.random.default_rng([self.seed, 3]).permutation(self.n_players) % 3
         return paired((thirds == np.arange(3)[:, None]).astype(float))
 
@@ -76,22 +80,6 @@ class Auto:
         wanted = max(_CANDIDATES, 3 * count) + (seen if 2**self.n_players < 16 * seen else 0)
         drawn, _ = spread_over_sizes(self.n_players, wanted, rng)
         return samples.unseen(paired(rng.permutation(drawn[::2])))
-
-
-def _pairwise_values(samples: Samples, surplus: int, determined: bool = False) -> Floats | None:
-    """The exact values, if the game seems to have nothing beyond pairwise interactions.
-
-    In such a game a coalition's lead over its complement is linear, with the values as slopes.
-    `surplus` more pairs than that takes must bear it out.
-    """
-    rows, outcomes = samples.binary()
-    leads = outcomes - samples.lookup(1 - rows)
-    known = ~np.isnan(leads)
-    signs = 2 * rows[known] - 1
-    values, _, rank, _ = np.linalg.lstsq(signs, leads[known])
-    is_linear = np.abs(signs @ values - leads[known]).max() <= 1e-6 * np.ptp(outcomes)
-    is_enough = len(signs) // 2 >= rank + surplus and (rank == rows.shape[1] or not determined)
-    return values if is_linear and is_enough else None
 
 
 def _shared_variance(surrogate: Surrogate, pool: Pool) -> Floats:

@@ -45,8 +45,8 @@ METHODS: dict[str, Callable[[int, int, int], Estimator]] = {
 class Estimate:
     """Values with standard errors, and the samples behind them.
 
-    `method` is the one that ran, so "exact" where "auto" could afford that. `spread` is the
-    error map of Beta sampling.
+    `method` is the one that made the values: "exact" just where every coalition was scored.
+    `spread` is the error map of Beta sampling.
     """
 
     values: Floats
@@ -68,12 +68,21 @@ class Estimate:
         return samples
 
 
-def check_estimator(method: str, budget: int, seed: int, tolerance: float | None) -> None:
-    check_choice("method", method, METHODS)
-    check_count("budget", budget, 2, MAX_BUDGET)
-    check_count("seed", seed, 0, 2**32 - 1)
-    if tolerance is not None and not tolerance > 0:
-        raise ValueError(f"tolerance must be positive; got {tolerance!r}.")
+@dataclass(frozen=True)
+class Sampling:
+    """The options of an estimator."""
+
+    method: str = "auto"
+    budget: int = 128
+    seed: int = 0
+    tolerance: float | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("method", self.method, METHODS)
+        check_count("budget", self.budget, 2, MAX_BUDGET)
+        check_count("seed", self.seed, 0, 2**32 - 1)
+        if self.tolerance is not None and not self.tolerance > 0:
+            raise ValueError(f"tolerance must be positive; got {self.tolerance!r}.")
 
 
 def _method_to_run(method: str, n_players: int, budget: int, tolerance: float | None) -> str:
@@ -100,14 +109,14 @@ class Estimation:
         resume: Estimate | None = None,
         sizes: ArrayLike | None = None,
     ) -> None:
-        check_estimator(method, budget, seed, tolerance)
+        Sampling(method, budget, seed, tolerance)
         n_players = check_count("The number of players", n_players, 1, MAX_PLAYERS)
         self.method = _method_to_run(method, n_players, budget, tolerance)
         if resume is not None and len(resume.values) != n_players:
             raise ValueError(f"resume has {len(resume.values)} players, not {n_players}.")
         self.samples = Samples(n_players, sizes) if resume is None else resume.samples(sizes)
         self.planned_calls = 2**n_players if self.method == "exact" else int(budget)
-        self._tolerance = tolerance
+        self._tolerance, self._seed = tolerance, int(seed)
         # Errors from a handful of samples are themselves too uncertain to stop on.
         self._next_check = 3 * n_players + 8
         self._estimator = METHODS[self.method](n_players, int(budget), int(seed))
@@ -135,14 +144,19 @@ class Estimation:
         full, empty = self.samples.lookup(ends(self.samples.n_players)).tolist()
         if np.isnan([full, empty]).any():
             raise ValueError("There is no estimate before the first proposal has been recorded.")
-        fit = self._estimator.fit(self.samples)
-        samples = self.samples
+        samples, method, estimator = self.samples, self.method, self._estimator
+        if method == "exact" and (known := len(samples.binary()[1])) < self.planned_calls:
+            method = "auto" if known <= MAX_SURROGATE_BUDGET else "kernel"
+            estimator = (
+                Auto(samples.n_players, known, self._seed) if method == "auto" else estimator
+            )
+        fit = estimator.fit(samples)
         return Estimate(
             fit.values,
             fit.errors,
             full,
             empty,
-            self.method,
+            method,
             samples.coalitions,
             samples.outcomes,
             fit.spread,

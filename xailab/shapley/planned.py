@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import comb
 
+from .pool import size_weights
 from .regression import fit_with_errors, solve
 from .samples import Fit, Floats, Samples, ends, every_coalition, paired
 
@@ -25,7 +26,7 @@ class Planned:
     ridge = 0.0
 
     def __init__(self, n_players: int, budget: int, seed: int) -> None:
-        self.n_players, self.seed = n_players, seed
+        self.n_players, self.budget, self.seed = n_players, budget, seed
         self.plan(budget - 2, np.random.default_rng(seed))
         self._next = 0
 
@@ -43,21 +44,51 @@ class Planned:
         return self.rows[:0]
 
     def fit(self, samples: Samples) -> Fit:
-        outcomes = samples.lookup(self.rows)
-        known = ~np.isnan(outcomes)
+        rows, weights, draws = self.design(samples)
         full, empty = samples.lookup(ends(self.n_players))
-        # Rows that were to be enumerated are a mere sample until the plan is finished.
-        draws = self.draws if known.all() else np.arange(len(known)) // (1 + self.is_efficient)
         return fit_with_errors(
-            self.rows[known].astype(float),
-            outcomes[known],
-            self.weights[known],
-            draws[known],
+            rows.astype(float),
+            samples.lookup(rows),
+            weights,
+            draws,
             scale=float(np.ptp(samples.outcomes)),
             seed=self.seed,
             ends=(full, empty) if self.is_efficient else None,
             ridge=self.ridge,
         )
+
+    def design(self, samples: Samples) -> tuple[Floats, Floats, Any]:
+        """The rows that have outcomes, with their weights and draws.
+
+        A small budget's plan is the start of a large one's, so an earlier, longer run counts too.
+        """
+        plan = self
+        while plan._leaves_out(samples) and not np.isnan(samples.lookup(plan.rows)).any():
+            plan = type(self)(self.n_players, 2 * plan.budget, self.seed)
+            if plan.budget > 64 * len(samples):
+                break
+        known = ~np.isnan(samples.lookup(plan.rows))
+        # Past the first gap, only repeats of earlier rows are known, and they would skew the fit.
+        known[len(self.rows) :] &= np.logical_and.accumulate(known)[len(self.rows) :]
+        return plan.rows[known], plan.weights[known], plan.draws[known]
+
+    def _leaves_out(self, samples: Samples) -> bool:
+        planned = np.unique(np.vstack([ends(self.n_players), self.rows]), axis=0)
+        return bool((~np.isnan(samples.lookup(planned))).sum() < len(samples))
+
+
+def _by_size(samples: Samples) -> tuple[Floats, Floats, Any]:
+    """KernelSHAP's design for whatever whole coalitions there are."""
+    rows = samples.binary()[0]
+    rows = rows[np.ptp(rows, axis=1) > 0]
+    return rows, size_weights(rows), _pairs(rows)
+
+
+def _pairs(rows: Floats) -> Any:
+    """A coalition and its complement are one draw. A size that is complete is not drawn: -1."""
+    sizes = rows.sum(1).astype(int)
+    enumerated = np.bincount(sizes)[sizes] == comb(rows.shape[1], sizes)
+    return np.where(enumerated, -1, np.unique(rows != rows[:, :1], axis=0, return_inverse=True)[1])
 
 
 class Exact(Planned):
@@ -69,8 +100,9 @@ class Exact(Planned):
                 f"{MAX_EXACT_PLAYERS} players. Use method='auto'."
             )
         self.rows = paired(rng.permutation(every_coalition(n)[1 : 2 ** (n - 1)]))
-        self.weights = shapley_kernel(self.rows)
-        self.draws = np.full(len(self.rows), -1)
+
+    def design(self, samples: Samples) -> tuple[Floats, Floats, Any]:
+        return _by_size(samples)
 
     def fit(self, samples: Samples) -> Fit:
         table = samples.lookup(every_coalition(self.n_players))
@@ -88,21 +120,18 @@ def exact_values(table: Floats) -> Floats:
     return np.array([weights @ gain for gain in gains])
 
 
-def shapley_kernel(coalitions: Floats) -> Floats:
-    n, sizes = coalitions.shape[1], coalitions.sum(1, dtype=float)
-    return np.asarray((n - 1) / (comb(n, sizes) * sizes * (n - sizes)))
-
-
 class Kernel(Planned):
     """KernelSHAP on the coalitions and weights that shap chooses, with a rank-safe solver."""
 
     def plan(self, count: int, rng: np.random.Generator) -> None:
         self.rows, self.weights = _coalitions_of_shap(self.n_players, count, self.seed)
-        sizes = self.rows.sum(1).astype(int)
-        enumerated = np.bincount(sizes)[sizes] == comb(self.n_players, sizes)
-        # A coalition and its complement are drawn together.
-        pairs = np.unique(self.rows != self.rows[:, :1], axis=0, return_inverse=True)[1]
-        self.draws = np.where(enumerated, -1, pairs)
+        self.draws = _pairs(self.rows)
+
+    def design(self, samples: Samples) -> tuple[Floats, Floats, Any]:
+        """shap's weights hold only for just its own coalitions."""
+        if self._leaves_out(samples) or np.isnan(samples.lookup(self.rows)).any():
+            return _by_size(samples)
+        return self.rows, self.weights, self.draws
 
 
 def _coalitions_of_shap(n_players: int, count: int, seed: int) -> tuple[Floats, Floats]:
@@ -170,11 +199,10 @@ class Beta(Planned):
         self.weights, self.draws = np.ones(count), np.arange(count)
 
     def fit(self, samples: Samples) -> Fit:
-        outcomes = samples.lookup(self.rows)
-        known = np.flatnonzero(~np.isnan(outcomes))
-        rng = np.random.default_rng([self.seed, 2])
-        subsets = (rng.permutation(known)[: round(0.75 * len(known))] for _ in range(4))
-        fits = [solve(self.rows[s].astype(float), outcomes[s], self.weights[s])[0] for s in subsets]
+        rows, weights, _ = self.design(samples)
+        outcomes, rng = samples.lookup(rows), np.random.default_rng([self.seed, 2])
+        subsets = (rng.permutation(len(rows))[: round(0.75 * len(rows))] for _ in range(4))
+        fits = [solve(rows[s].astype(float), outcomes[s], weights[s])[0] for s in subsets]
         spread = np.std(fits, axis=0)
         # Averaging only four fits adds their own scatter to the sampling error.
         errors = np.hypot(super().fit(samples).errors, spread / np.sqrt(3))

@@ -25,21 +25,33 @@ class Pool:
     @classmethod
     def draw(cls, n_players: int, size: int, rng: np.random.Generator) -> Pool:
         rows, coverage = spread_over_sizes(n_players, size, rng)
-        sizes = rows.sum(1, dtype=int)
-        weights = 1 / (sizes * (n_players - sizes) * np.bincount(sizes)[sizes])
-        design = rows - rows.mean(1, keepdims=True, dtype=float)
-        weighted = design.T * weights
+        design = _beside_size_means(rows, rows.astype(float))
+        weighted = design.T * size_weights(rows)
         return cls(rows, coverage, np.linalg.pinv(weighted @ design, 1e-10, True) @ weighted)
 
     def values(self, outcomes: Floats, full: float, empty: float) -> Floats:
-        # Paired rows make the map blind to anything that depends on the size alone.
+        # Each size's rows are centred, so the map is blind to what depends on the size alone.
         return (full - empty) / self.rows.shape[1] + self.to_values @ outcomes
 
     def sampling_variance(self, outcomes: Floats, values: Floats) -> Floats:
         """What it costs that the pool is not every coalition."""
-        misfit = outcomes - self.rows @ values
-        pair_misfit = misfit[::2] - misfit[1::2]
-        return self.to_values[:, ::2] ** 2 @ (pair_misfit**2 * (1 - self.coverage[::2]))
+        residuals = _beside_size_means(self.rows, outcomes - self.rows @ values)
+        of_pairs = residuals[::2] - residuals[1::2]
+        return self.to_values[:, ::2] ** 2 @ (of_pairs**2 * (1 - self.coverage[::2]))
+
+
+def size_weights(rows: Floats) -> Floats:
+    """Each size's share of the Shapley kernel, split evenly over the rows of that size."""
+    sizes = rows.sum(1).astype(int)
+    return np.asarray(1 / (sizes * (rows.shape[1] - sizes) * np.bincount(sizes)[sizes]))
+
+
+def _beside_size_means(rows: Floats, numbers: Floats) -> Floats:
+    """`numbers`, one or a vector for each row, less their mean over the rows of that size."""
+    sizes, centred = rows.sum(1), numbers.copy()
+    for size in np.unique(sizes):
+        centred[sizes == size] -= numbers[sizes == size].mean(0)
+    return centred
 
 
 def spread_over_sizes(

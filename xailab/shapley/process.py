@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
@@ -31,6 +33,7 @@ _PRESENCE_SCALE = 0.8
 _OFFSET_VARIANCE = 4.0
 _JITTER = 1e-8
 _ITERATIONS = 25
+_MANY_PLAYERS = 32
 
 
 @dataclass(frozen=True)
@@ -84,20 +87,17 @@ class Covariance:
         means, factor = _prior(rows.shape[1], sizes)
 
         def cost(whitened: Floats) -> tuple[float, Floats]:
-            misfit, gradient = cls(means + factor @ whitened).misfit(rows, targets)
-            return misfit + float(whitened @ whitened) / 2, gradient @ factor + whitened
+            value, gradient = cls(means + factor @ whitened).negative_log_likelihood(rows, targets)
+            return value + float(whitened @ whitened) / 2, gradient @ factor + whitened
 
-        best = minimize(
-            cost,
-            np.zeros(factor.shape[1]),
-            jac=True,
-            method="L-BFGS-B",
-            bounds=[(-8, 4)] * factor.shape[1],
-            options={"maxiter": _ITERATIONS, "ftol": 1e-4},
-        )
+        start = np.zeros(factor.shape[1])
+        if rows.shape[1] > _MANY_PLAYERS:
+            # So many free importances fit anything, so the other parameters settle first.
+            start = _minimum(cost, start, len(_PRIORS)).x
+        best = _minimum(cost, start, len(start))
         return cls(means + factor @ best.x), float(best.fun)
 
-    def misfit(self, rows: Floats, targets: Floats) -> tuple[float, Floats]:
+    def negative_log_likelihood(self, rows: Floats, targets: Floats) -> tuple[float, Floats]:
         """The negative log marginal likelihood and its gradient in the parameters."""
         agreement, parts = self._parts(rows, rows)
         matrix = sum(parts, _OFFSET_VARIANCE) + self.noise * np.eye(len(rows))
@@ -105,7 +105,7 @@ class Covariance:
         triangle = dpotri(factor, lower=True)[0]
         inverse = triangle + np.tril(triangle, -1).T
         weights = inverse @ targets
-        pull = (inverse - np.outer(weights, weights)) / 2
+        by_entry = (inverse - np.outer(weights, weights)) / 2
 
         variances, rate, tilt = (
             np.exp(self.parameters[:5]),
@@ -113,19 +113,26 @@ class Covariance:
             self.parameters[6],
         )
         signs, presence = 2 * rows - 1, self._presence(rows)
-        smooth, fading = pull * parts[1], pull * parts[3]
-        by_agreement = pull * (variances[0] + 2 * variances[2] * agreement) + rate * fading
+        smooth, fading = by_entry * parts[1], by_entry * parts[3]
+        by_agreement = by_entry * (variances[0] + 2 * variances[2] * agreement) + rate * fading
         by_presence = 2 * (smooth @ presence - smooth.sum(1) * presence) / _PRESENCE_SCALE**2
         by_presence -= 2 * tilt * fading.sum(1)
         by_importance = ((by_agreement @ signs) * signs).sum(0) + by_presence @ signs
         gradient = [
-            *(np.vdot(pull, part) for part in parts),
-            variances[4] * np.trace(pull),
+            *(np.vdot(by_entry, part) for part in parts),
+            variances[4] * np.trace(by_entry),
             rate * np.vdot(fading, agreement - 1),
             -2 * fading.sum(1) @ presence,
             *self.importance * (by_importance - self.importance @ by_importance),
         ]
         return targets @ weights / 2 + np.log(np.diag(factor)).sum(), np.array(gradient)
+
+
+def _minimum(cost: Callable[[Floats], tuple[float, Floats]], start: Floats, free: int) -> Any:
+    """Over the first `free` parameters."""
+    bounds = [(-8.0, 4.0)] * free + [(value, value) for value in start[free:]]
+    options = {"maxiter": _ITERATIONS, "ftol": 1e-4}
+    return minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
 
 
 def _prior(n_players: int, sizes: Floats | None) -> tuple[Floats, Floats]:
@@ -135,8 +142,8 @@ def _prior(n_players: int, sizes: Floats | None) -> tuple[Floats, Floats]:
     logs = np.zeros(len(means))
     if sizes is not None:
         logs[len(_PRIORS) :] = np.log((sizes / sizes.mean()).clip(1 / _SIZE_RANGE))
-    power, doubt = _SIZE_POWER
-    return means + power * logs, np.column_stack([np.diag(deviations), doubt * logs])
+    power, power_deviation = _SIZE_POWER
+    return means + power * logs, np.column_stack([np.diag(deviations), power_deviation * logs])
 
 
 class Process:

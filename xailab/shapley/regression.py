@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .samples import Fit, Floats
 
 _RESAMPLES = 200
-# Directions that the samples barely touch would turn small misfits into huge values.
+# Directions that the samples barely touch would turn small residuals into huge values.
 _WEAKEST_DIRECTION = 1e-4
 
 
@@ -54,7 +54,7 @@ def fit_with_errors(
     ends: tuple[float, float] | None = None,
     ridge: float = 0.0,
 ) -> Fit:
-    """`solve`, with standard errors from resampling whole `draws`; -1 marks rows not drawn by lot.
+    """`solve`, with standard errors from resampling whole `draws`; -1 marks enumerated rows.
 
     What the samples leave open counts as unknown by `scale`, the range of the game.
     """

@@ -16,7 +16,7 @@ _HEADROOMS = (0.06, np.inf)
 _NODES, _NODE_WEIGHTS = np.polynomial.hermite_e.hermegauss(7)
 _NODE_WEIGHTS = _NODE_WEIGHTS / _NODE_WEIGHTS.sum()
 _CHUNK = 1024
-_FITTED_SAMPLES = 320
+_FITTED_SAMPLES = 640
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class Surrogate:
         self._process = Process(self.covariance, rows, self.link.to_targets(outcomes))
 
     def belief(self, coalitions: Floats) -> Belief:
-        """Coalitions that were sampled keep their outcome, with no doubt."""
+        """Coalitions that were sampled keep their outcome, with no variance."""
         centres, spreads, explained = self._process.at(coalitions)
         deviations = np.sqrt(spreads)
         outcomes = self.link.to_outcomes(centres[:, None] + deviations[:, None] * _NODES)
