@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 
 import xailab as xl
+from xailab.datasets import location
 from xailab.datasets.location import Download, locate
 
 
@@ -36,6 +37,19 @@ def test_kitti_leaves_out_cyclists_and_ignore_regions(data):
     people = xl.datasets.kitti()
     assert (len(people), people[0].box) == (16, (712.4, 143, 810.73, 307.92))
     assert len(people.with_occlusion(at_most=0)) == 10
+    woman, behind, *rest = (one for one in people if one.key.startswith("000011"))
+    assert set(woman.others) == {one.box for one in (behind, *rest)}
+
+
+def test_kitti_keeps_truncation_and_cyclists_as_others(tmp_path):
+    rest = "0 1 2 30 90 1 1 1 0 0 9 0"
+    write(
+        tmp_path / "label_2/0.txt",
+        f"Pedestrian 0.6 0 {rest}\nCyclist 0 0 0 5 5 9 9\nCar 0 0 {rest}",
+    )
+    people = xl.datasets.kitti(tmp_path)
+    assert [(one.truncation, one.others) for one in people] == [(0.6, ((5, 5, 9, 9),))]
+    assert not people.with_occlusion(at_most=0.4)
 
 
 def test_the_public_eurocity_and_coco_samples(data, tmp_path):
@@ -87,12 +101,14 @@ def test_eurocity_tags(tmp_path):
         child("rider"),
         child("person-group-far-away"),
         child("pedestrian", "depiction"),
-        child("pedestrian", "occluded>40"),
+        child("pedestrian", "sitting-lying"),
+        child("pedestrian", "behind-glass"),
+        child("pedestrian", "occluded>40", "truncated>10"),
     ]
-    write(tmp_path / "night/labels/train/roma/roma_1.json", {"children": children})
-    picture(tmp_path / "night/img/train/roma/roma_1.png")
+    write(tmp_path / "ECP/night/labels/train/roma/roma_1.json", {"children": children})
+    picture(tmp_path / "ECP/night/img/train/roma/roma_1.png")
     (person,) = xl.datasets.eurocity(tmp_path, split="train", time="night")
-    assert (person.occlusion, person.image.shape) == (0.4, (100, 200, 3))
+    assert (person.occlusion, person.truncation, person.image.shape) == (0.4, 0.1, (100, 200, 3))
 
 
 def test_citypersons(tmp_path):
@@ -108,6 +124,68 @@ def test_citypersons(tmp_path):
         0.625,
         True,
     )
+    assert (person.visible, person.truncation) == ((0, 10, 30, 50), 0.25)
+
+
+def test_coco_with_two_names_for_people_a_chinese_file_and_a_wrong_size(tmp_path):
+    def content(width):
+        return {
+            "images": [{"id": 1, "file_name": "行人.jpg", "width": width, "height": 100}],
+            "categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "pedestrian"}],
+            "annotations": [
+                {"image_id": 1, "category_id": c, "bbox": [c, 2, 3, 4]} for c in (1, 2)
+            ],
+        }
+
+    picture(tmp_path / "行人.jpg")
+    (file := tmp_path / "people.json").write_bytes(
+        json.dumps(content(200), ensure_ascii=False).encode()
+    )
+    first, second = xl.datasets.coco(file)
+    assert first.source.exists() and first.others == (second.box,)
+    write(file, content(400))
+    with pytest.raises(ValueError, match="400 x 100 pixels, but the picture has 200 x 100"):
+        xl.datasets.coco(file)
+
+
+def test_yolo_finds_its_names_above_the_split_and_never_guesses(tmp_path):
+    picture(tmp_path / "set/valid/images/a.png")
+    rows = ["0 0.1 0.1 0.1 0.1 0.1 0.1 0.1 0.1", "1 0.5 0.5 0.2 0.6 0.45 0.3 0.55 0.7"]
+    write(tmp_path / "set/valid/labels/a.txt", "\n".join(rows))
+    with pytest.raises(ValueError, match="label="):
+        xl.datasets.yolo(tmp_path / "set/valid")
+    write(tmp_path / "set/data.yaml", "names: [bicycle, person]\nkpt_shape: [2, 2]")
+    assert [p.box for p in xl.datasets.yolo(tmp_path / "set/valid")] == [
+        pytest.approx((80, 20, 120, 80))
+    ]
+
+
+def test_linked_folders_and_rarer_formats_are_read(tmp_path):
+    for suffix in ("avif", "gif", "jfif", "pgm"):
+        picture(tmp_path / f"elsewhere/a.{suffix}")
+    (tmp_path / "set").mkdir()
+    (tmp_path / "set/stop").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/loop").symlink_to(tmp_path / "set")
+    assert [sign.image.shape for sign in xl.datasets.class_folders(tmp_path / "set")] == [
+        (100, 200, 3)
+    ] * 4
+
+
+def test_folders_meet_a_models_classes_by_name_or_number(tmp_path):
+    for folder in ("names/Keep_Left", "names/Stop", "numbers/10", "numbers/2"):
+        picture(tmp_path / folder / "a.png")
+    classes = ["stop", *"abcdefghi", "keep left"]
+    names, numbers = (xl.datasets.class_folders(tmp_path / one) for one in ("names", "numbers"))
+    assert [sign.label for sign in names.for_classes(classes)] == [10, 0]
+    assert [sign.label for sign in numbers.for_classes(classes)] == [10, 2]
+    with pytest.raises(ValueError, match="'Keep_Left'"):
+        names.for_classes(["halt", "links"])
+
+
+def test_a_table_in_utf_8_is_read_as_such(tmp_path):
+    picture(tmp_path / "停/止.png")
+    (tmp_path / "boxes.csv").write_bytes("file,x0,y0,x1,y1\n停/止.png,1,2,30,40".encode())
+    assert xl.datasets.class_folders(tmp_path)[0].box == (1, 2, 30, 40)
 
 
 def test_coco_leaves_out_crowds_and_names_a_missing_field(tmp_path):
@@ -132,7 +210,7 @@ def test_coco_leaves_out_crowds_and_names_a_missing_field(tmp_path):
     "line",
     [
         "1 0.5 0.5 0.2 0.6",
-        "1\t0,5\t0,5\t0,2\t0,6\r\n\r\n",
+        "1\t0.5\t0.5\t0.2\t0.6\r\n\r\n",
         "1 0.5 0.5 0.2 0.6 0.93",
         "1 0.4 0.2 0.6 0.3 0.5 0.8",
         "1 0.5 0.5 0.2 0.6 0.5 0.3 2 0.5 0.6 1",
@@ -202,6 +280,26 @@ def test_a_download_is_checked_unpacked_and_kept(tmp_path, monkeypatch):
         locate("toy", None, good)
         server.shutdown()
     assert (locate("toy", None, good) / "inner/a.txt").read_text() == "hello"
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+def test_a_sign_in_page_or_a_hang_is_not_kept(tmp_path, monkeypatch, hangs):
+    class Portal(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Length", "7")
+            self.end_headers()
+            released.wait(10) if hangs else self.wfile.write(b"Sign in")
+
+    monkeypatch.setenv("XAILAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(location, "TIMEOUT_SECONDS", 0.3)
+    released = threading.Event()
+    with http.server.HTTPServer(("127.0.0.1", 0), Portal) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        with pytest.raises(OSError, match="Could not download"):
+            locate("toy", None, [Download(f"http://127.0.0.1:{server.server_port}/set.zip", None)])
+        released.set()
+    assert not [file for file in tmp_path.rglob("*") if file.is_file() and file.name != ".lock"]
 
 
 def test_an_empty_label_file_is_an_error(tmp_path):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 import toys
@@ -112,8 +113,31 @@ def test_masking_blends_each_region_and_nothing_else(fill, presence):
     image, regions = toys.scene()
     masker = Masker(image, regions, fill, 0)
     shown = np.append(presence, 1)[regions.labels][..., None]
-    expected = shown * image + (1 - shown) * masker(np.zeros(3))
+    hidden = masker(np.zeros(3))
+    # The figure is all red, and nothing around it has any.
+    assert fill == "neighbour-noise" or hidden[..., 0].max() < 10
+    np.testing.assert_array_equal(hidden[regions.labels < 0], image[regions.labels < 0])
+    expected = shown * image + (1 - shown) * hidden
     np.testing.assert_allclose(masker(presence), expected, atol=0.51)
+
+
+@pytest.mark.parametrize("fill", FILLS)
+def test_no_fill_shows_what_it_hides(fill):
+    image, regions = toys.scene()
+    image[30:50, 20:40] = (0, 0, 250)
+    torso = Masker(image, regions, fill, 0)([1, 0, 1])[30:50, 20:40]
+    assert torso[..., 2].mean() < 100
+
+
+@pytest.mark.parametrize("channels", [1, 3])
+def test_twelve_bits_in_a_16_bit_file_ask_for_their_depth(tmp_path, monkeypatch, channels):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    ramp = np.linspace(0, 4095, 48).astype(np.uint16).reshape(4, -1, channels)
+    cv2.imwrite(tmp_path / "raw.png", ramp[..., ::-1])
+    with pytest.raises(ValueError, match="bits=12"):
+        xl.read_image("~/raw.png")
+    expected = np.broadcast_to(ramp / 4095 * 255, (*ramp.shape[:2], 3))
+    np.testing.assert_allclose(xl.read_image("~/raw.png", bits=12), expected, atol=0.51)
 
 
 def test_noise_has_the_colours_of_its_source():

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+from ..images.boxes import Box
 from ..images.reading import image_shape
 from ..runs.files import PathLike, read_text
+from .labels import PictureIndex, collect, from_xywh, in_one_frame, json_labels
 from .location import locate
-from .pedestrians import PictureIndex, collect, from_xywh, json_labels
 from .records import IMAGE_SUFFIXES, Pedestrian, Pedestrians, files_in
-from .tables import Row, read_bare_table
+from .tables import Row, read_rows
 
 _PEOPLE = ("pedestrian", "person")
+_BYSTANDERS = ("rider", "cyclist")
 _YOLO_COLUMNS = ("class", "x", "y", "width", "height")
 
 
@@ -27,77 +33,121 @@ def coco(
     file = Path(annotations).expanduser()
     usual = (file.parent / "images", file.parent.parent / file.stem.rpartition("_")[2])
     with json_labels(file) as content:
-        files = {
-            str(image["id"]): image["file_name"].replace("\\", "/") for image in content["images"]
-        }
-        wanted = _class_id({one["name"]: str(one["id"]) for one in content["categories"]}, category)
+        about = {str(image["id"]): image for image in content["images"]}
+        files = {key: image["file_name"].replace("\\", "/") for key, image in about.items()}
+        names = {str(one["id"]): one["name"] for one in content["categories"]}
+        wanted, nearby = _class_ids(names, category)
         first = next(iter(files.values()), "")
         folder = locate(
             "images", images or next((one for one in usual if (one / first).exists()), file.parent)
         )
-        pictures, people = PictureIndex(folder), []
-        for index, one in enumerate(content["annotations"], 1):
-            is_left_out = int(one.get("iscrowd") or 0) or int(one.get("ignore") or 0)
-            if str(one["category_id"]) == wanted and not is_left_out:
-                name = files[str(one["image_id"])]
-                people.append(
-                    Pedestrian(
-                        f"{name}/{index}", pictures.find(folder / name), from_xywh(one["bbox"])
-                    )
+        boxes: dict[str, list[Box]] = defaultdict(list)
+        bystanders: dict[str, list[Box]] = defaultdict(list)
+        for one in content["annotations"]:
+            if str(one["category_id"]) in wanted | nearby and not int(one.get("iscrowd") or 0):
+                is_wanted = str(one["category_id"]) in wanted and not int(one.get("ignore") or 0)
+                (boxes if is_wanted else bystanders)[str(one["image_id"])].append(
+                    from_xywh(one["bbox"])
                 )
+        pictures, people = PictureIndex(folder), []
+        for key, own in boxes.items():
+            source = pictures.find(folder / files[key])
+            _check_size(source, about[key])
+            # Exporters renumber annotations, so the box itself is the key that lasts.
+            keyed = {
+                f"{files[key]} at {', '.join(f'{edge:g}' for edge in box)}": box for box in own
+            }
+            frame = [Pedestrian(name, source, box) for name, box in keyed.items()]
+            people += in_one_frame(frame, bystanders[key])
     return collect("COCO", people, file, "annotations of the category 'person'")
+
+
+def _check_size(picture: Path, about: Mapping[str, Any]) -> None:
+    stated = int(float(about.get("height") or 0)), int(float(about.get("width") or 0))
+    if all(stated) and (real := _shape_if_readable(picture)) and real != stated:
+        raise ValueError(
+            f"it gives {picture.name} {stated[1]} x {stated[0]} pixels, but the picture has "
+            f"{real[1]} x {real[0]}, so its boxes would be off."
+        )
+
+
+def _shape_if_readable(picture: Path) -> tuple[int, int] | None:
+    """A study will skip a bad picture and say why; it must not stop the others."""
+    with suppress(OSError, ValueError):
+        return image_shape(picture)
+    return None
 
 
 def yolo(folder: PathLike, *, label: int | str | None = None) -> Pedestrians:
     """People in YOLO label files, which lie beside their pictures or in a parallel labels folder.
 
-    `label` is their class: by default "person" in data.yaml or classes.txt, else class 0.
+    `label` is their class. By default it is "person" in a data.yaml or classes.txt, in the folder
+    or up to two above it, or class 0 if there is no other.
     """
     root = locate("YOLO labels", folder)
-    names = _yolo_names(root)
-    wanted = (
-        label if isinstance(label, int) else int(_class_id(names, label)) if names or label else 0
-    )
+    names, has_keypoints = _yolo_description(root)
     label_files = {_without_role(file, root): file for file in files_in(root, (".txt",))}
+    rows = {
+        picture: read_rows(file, _YOLO_COLUMNS)
+        for picture in files_in(root, IMAGE_SUFFIXES)
+        if (file := label_files.get(_without_role(picture, root)))
+    }
+    if isinstance(label, int):
+        wanted, nearby = {str(label)}, set[str]()
+    elif names or label:
+        wanted, nearby = _class_ids(names, label)
+    elif any(row.whole_number("class") for some in rows.values() for row in some):
+        raise ValueError(
+            f"{root} has classes but no data.yaml that names them. Pass label=<index>."
+        )
+    else:
+        wanted, nearby = {"0"}, set()
     people = []
-    for picture in files_in(root, IMAGE_SUFFIXES):
-        file = label_files.get(_without_role(picture, root))
-        for index, row in enumerate(read_bare_table(file, _YOLO_COLUMNS) if file else (), 1):
-            shares = _yolo_shares(row)
-            if row.whole_number("class") == wanted:
-                try:
-                    height, width = image_shape(picture)
-                except (OSError, ValueError):
-                    # A study will skip the picture and say why; it must not stop the others.
-                    height = width = 1
-                box = (shares[0] * width, shares[1] * height, shares[2] * width, shares[3] * height)
-                people.append(
-                    Pedestrian(f"{picture.relative_to(root).as_posix()}/{index}", picture, box)
-                )
-    return collect("YOLO", people, root, f"labels/*.txt beside images/, as class {wanted}")
+    for picture, some in rows.items():
+        frame, bystanders = [], []
+        for index, row in enumerate(some, 1):
+            x0, y0, x1, y1 = _yolo_shares(row, has_keypoints)
+            if (kind := str(row.whole_number("class"))) in wanted | nearby:
+                height, width = _shape_if_readable(picture) or (1, 1)
+                box = (x0 * width, y0 * height, x1 * width, y1 * height)
+                if kind in wanted:
+                    key = f"{picture.relative_to(root).as_posix()}/{index}"
+                    frame.append(Pedestrian(key, picture, box))
+                else:
+                    bystanders.append(box)
+        people += in_one_frame(frame, bystanders)
+    return collect("YOLO", people, root, f"labels/*.txt beside images/, as class {min(wanted)}")
 
 
-def _class_id(ids_by_name: dict[str, str], name: str | None) -> str:
-    known = {known_name.strip().lower(): value for known_name, value in ids_by_name.items()}
-    for spelling in (name.lower(),) if name else _PEOPLE:
-        if spelling in known:
-            return known[spelling]
-    raise ValueError(
-        f"No class is named {name or 'person'!r}. Name one of: {', '.join(list(known)[:20])}."
-    )
+def _class_ids(names: Mapping[str, str], name: str | None) -> tuple[set[str], set[str]]:
+    """The ids of the named class or of pedestrians, and those of other kinds of people."""
+
+    def ids(*spellings: str) -> set[str]:
+        return {key for key, known in names.items() if known.strip().lower() in spellings}
+
+    if not (wanted := ids(name.lower()) if name else ids(*_PEOPLE)):
+        known = ", ".join(list(names.values())[:20])
+        raise ValueError(f"No class is named {name or 'person'!r}. Name one of: {known}.")
+    people = ids(*_PEOPLE, *_BYSTANDERS)
+    return wanted, people - wanted if wanted & people else set()
 
 
-def _yolo_names(root: Path) -> dict[str, str]:
-    for file in sorted([*root.glob("*.yaml"), *root.glob("*.yml")]):
-        content = yaml.safe_load(read_text(file))
-        if isinstance(content, dict) and (names := content.get("names")):
-            numbered = names.items() if isinstance(names, dict) else enumerate(names)
-            return {str(name): str(index) for index, name in numbered}
-    for file in sorted(
-        [*root.glob("classes.txt"), *root.glob("*/classes.txt"), *root.glob("*.names")]
-    ):
-        return {name: str(index) for index, name in enumerate(read_text(file).strip().splitlines())}
-    return {}
+def _yolo_description(root: Path) -> tuple[dict[str, str], bool]:
+    """Class names by index, and whether the rows hold keypoints."""
+    for place in (root, *root.resolve().parents[:2]):
+        for file in sorted([*place.glob("*.yaml"), *place.glob("*.yml")]):
+            try:
+                content = yaml.safe_load(read_text(file))
+            except yaml.YAMLError as error:
+                raise ValueError(f"{file} is not valid YAML: {error}") from None
+            if isinstance(content, dict) and (names := content.get("names")):
+                numbered = names.items() if isinstance(names, dict) else enumerate(names)
+                return {str(index): str(name) for index, name in numbered}, "kpt_shape" in content
+        nested = root.glob("*/classes.txt") if place == root else ()
+        for file in sorted([*place.glob("classes.txt"), *nested, *place.glob("*.names")]):
+            lines = read_text(file).strip().splitlines()
+            return {str(index): name for index, name in enumerate(lines)}, False
+    return {}, False
 
 
 def _without_role(path: Path, root: Path) -> tuple[str, ...]:
@@ -106,11 +156,11 @@ def _without_role(path: Path, root: Path) -> tuple[str, ...]:
     return tuple(part for part in parts if part not in ("images", "labels"))
 
 
-def _yolo_shares(row: Row) -> tuple[float, float, float, float]:
+def _yolo_shares(row: Row, has_keypoints: bool) -> tuple[float, float, float, float]:
     """The edges as shares of the picture, from a box or from a segmentation polygon."""
     numbers = [*row.box(_YOLO_COLUMNS[1:]), *row.further_numbers()]
     # A box with keypoints can have as many numbers as a polygon, but its third ones are flags.
-    has_keypoints = len(numbers) % 3 == 1 and set(numbers[6::3]) <= {0, 1, 2}
+    has_keypoints |= len(numbers) % 3 == 1 and set(numbers[6::3]) <= {0, 1, 2}
     is_polygon = len(numbers) >= 6 and len(numbers) % 2 == 0 and not has_keypoints
     if not all(-0.5 <= number <= 1.5 for number in numbers[: None if is_polygon else 4]):
         raise ValueError(f"{row.place}: YOLO gives positions as shares in 0..1, not in pixels.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 import tempfile
+import zipfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ import pooch
 from filelock import FileLock
 
 from ..runs.files import PathLike
+
+TIMEOUT_SECONDS = 30.0
 
 
 @dataclass(frozen=True)
@@ -60,10 +63,15 @@ def _download(downloads: Sequence[Download], target: Path) -> None:
         staged = Path(scratch) / target.name
         for item in downloads:
             try:
+                downloader = pooch.HTTPDownloader(progressbar=True, timeout=TIMEOUT_SECONDS)
                 file = pooch.retrieve(
-                    item.url, item.checksum, item.file_name, inbox, progressbar=True
+                    item.url, item.checksum, item.file_name, inbox, downloader=downloader
                 )
-            except (OSError, ValueError) as error:
+                if item.file_name.endswith(".zip") and not zipfile.is_zipfile(file):
+                    # A sign-in page, say. Kept, it would be taken for the download ever after.
+                    Path(file).unlink()
+                    raise zipfile.BadZipFile
+            except (OSError, ValueError, zipfile.BadZipFile) as error:
                 wanted = " and ".join(each.url for each in downloads)
                 raise OSError(
                     f"Could not download {item.file_name} ({type(error).__name__}). Put {wanted} "

@@ -1,22 +1,22 @@
 """Readers for Penn-Fudan, EuroCity Persons, CityPersons and KITTI.
 
-Riders, crowds and ignore regions are left out.
+Riders, sitting people, crowds and ignore regions are not pedestrians. The first two are among
+a pedestrian's `others`, since a detector's box may be theirs.
 """
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-from ..images.boxes import Box
-from ..runs.files import PathLike, read_text
+import numpy as np
+
+from ..images.boxes import Box, area
+from ..runs.files import PathLike
+from .labels import PictureIndex, collect, from_xywh, in_one_frame, json_labels
 from .location import Download, locate
-from .records import IMAGE_SUFFIXES, Pedestrian, Pedestrians, files_in
-from .tables import read_bare_table
+from .records import Pedestrian, Pedestrians, files_in
+from .tables import read_rows
 
 _PENN_FUDAN = Download("https://www.cis.upenn.edu/~jshi/ped_html/PennFudanPed.zip", None)
 _PENN_FUDAN_BOX = re.compile(
@@ -27,6 +27,10 @@ _PENN_FUDAN_BOX = re.compile(
 _KITTI_COLUMNS = ("type", "truncated", "occluded", "alpha", "x0", "y0", "x1", "y1")
 # KITTI has three grades; 3 means unknown.
 _KITTI_OCCLUSION = {0: 0.0, 1: 0.25, 2: 0.65}
+_KITTI_BYSTANDERS = ("person_sitting", "cyclist")
+_CITYPERSONS_BYSTANDERS = ("rider", "sitting person", "person (other)")
+_CITYSCAPES = 1024, 2048
+_EUROCITY_IGNORED = {"sitting-lying", "behind-glass"}
 
 
 def penn_fudan(folder: PathLike | None = None) -> Pedestrians:
@@ -36,63 +40,81 @@ def penn_fudan(folder: PathLike | None = None) -> Pedestrians:
     for file in files_in(root, (".txt",)):
         if file.parent.name.lower() != "annotation":
             continue
-        base, text = file.parent.parent, read_text(file)
+        base, text = file.parent.parent, file.read_text("latin-1")
         boxes = _PENN_FUDAN_BOX.findall(text)
         if not boxes or len(boxes) != len(re.findall(r"bounding\s+box", text, re.IGNORECASE)):
             raise ValueError(f"{file} has a missing or unreadable 'Bounding box' line.")
-        for instance, x0, y0, x1, y1 in (map(int, numbers) for numbers in boxes):
-            people.append(
-                Pedestrian(
-                    f"{file.stem}/{instance}",
-                    base / "PNGImages" / f"{file.stem}.png",
-                    # The file counts from 1 and includes both edges.
-                    (x0 - 1.0, y0 - 1.0, float(x1), float(y1)),
-                    mask_source=(base / "PedMasks" / f"{file.stem}_mask.png", instance),
-                )
+        frame = [
+            Pedestrian(
+                f"{file.stem}/{instance}",
+                base / "PNGImages" / f"{file.stem}.png",
+                # The file counts from 1 and includes both edges.
+                (x0 - 1.0, y0 - 1.0, float(x1), float(y1)),
+                mask_source=(base / "PedMasks" / f"{file.stem}_mask.png", instance),
             )
+            for instance, x0, y0, x1, y1 in (map(int, numbers) for numbers in boxes)
+        ]
+        people += in_one_frame(frame)
     return collect("Penn-Fudan", people, root, "Annotation/*.txt")
 
 
 def kitti(folder: PathLike | None = None) -> Pedestrians:
     """KITTI's pedestrians, from label_2 beside image_2."""
     root = locate("kitti", folder)
-    pictures = PictureIndex(root)
-    people = []
+    pictures, people = PictureIndex(root), []
     for file in files_in(root, (".txt",)):
         if file.parent.name.lower() != "label_2":
             continue
-        for index, row in enumerate(read_bare_table(file, _KITTI_COLUMNS), 1):
-            box = row.box(_KITTI_COLUMNS[4:])
-            if row.text("type").lower() == "pedestrian":
-                source = pictures.find(file.parent.parent / "image_2" / f"{file.stem}.png")
+        source = pictures.find(file.parent.parent / "image_2" / f"{file.stem}.png")
+        frame, bystanders = [], []
+        for index, row in enumerate(read_rows(file, _KITTI_COLUMNS), 1):
+            box, kind = row.box(_KITTI_COLUMNS[4:]), row.text("type").lower()
+            if kind == "pedestrian":
                 occlusion = _KITTI_OCCLUSION.get(row.whole_number("occluded"))
-                people.append(Pedestrian(f"{file.stem}/{index}", source, box, occlusion))
+                key, cut_off = f"{file.stem}/{index}", row.number("truncated")
+                frame.append(Pedestrian(key, source, box, occlusion, truncation=cut_off))
+            elif kind in _KITTI_BYSTANDERS:
+                bystanders.append(box)
+        people += in_one_frame(frame, bystanders)
     return collect("KITTI", people, root, "label_2/*.txt")
 
 
 def eurocity(
     folder: PathLike | None = None, *, split: str = "val", time: str = "day"
 ) -> Pedestrians:
-    """EuroCity Persons, without posters and reflections. Occlusion is its tag's lower bound."""
+    """EuroCity Persons, without posters, reflections, and those who sit or are behind glass.
+
+    Occlusion and truncation are their tags' lower bounds.
+    """
     root = locate("eurocity", folder)
+    root = root / "ECP" if (root / "ECP" / time).is_dir() else root
     labels, pictures = root / time / "labels" / split, PictureIndex(root / time / "img" / split)
     people = []
     for file in files_in(labels, (".json",)):
         picture = root / time / "img" / split / file.relative_to(labels).with_suffix(".png")
-        with json_labels(file) as frame:
-            for index, child in enumerate(frame["children"], 1):
-                tags = [tag.lower() for tag in child.get("tags") or ()]
-                if child["identity"].strip().lower() != "pedestrian" or "depiction" in tags:
+        source, frame, bystanders = pictures.find(picture), [], []
+        with json_labels(file) as content:
+            for index, child in enumerate(content["children"], 1):
+                tags = {tag.lower() for tag in child.get("tags") or ()}
+                kind = child["identity"].strip().lower()
+                if kind not in ("pedestrian", "rider"):
                     continue
-                hidden = [
-                    int(tag.split(">")[1]) / 100 for tag in tags if tag.startswith("occluded>")
-                ]
                 x0, y0, x1, y1 = (float(child[edge]) for edge in ("x0", "y0", "x1", "y1"))
-                source, occlusion = pictures.find(picture), max(hidden, default=0.0)
-                people.append(
-                    Pedestrian(f"{file.stem}/{index}", source, (x0, y0, x1, y1), occlusion)
-                )
+                if kind == "rider" or tags & {"depiction", *_EUROCITY_IGNORED}:
+                    bystanders.append((x0, y0, x1, y1))
+                    continue
+                hidden, cut_off = _tagged(tags, "occluded"), _tagged(tags, "truncated")
+                key = f"{file.stem}/{index}"
+                frame.append(Pedestrian(key, source, (x0, y0, x1, y1), hidden, truncation=cut_off))
+        people += in_one_frame(frame, bystanders)
     return collect("EuroCity Persons", people, root, f"{time}/labels/{split}/<city>/*.json")
+
+
+def _tagged(tags: set[str], name: str) -> float:
+    """The share in a tag such as occluded>40."""
+    return max(
+        (int(tag.split(">")[1]) / 100 for tag in tags if tag.startswith(f"{name}>")), default=0.0
+    )
 
 
 def citypersons(folder: PathLike | None = None, *, split: str = "val") -> Pedestrians:
@@ -103,57 +125,34 @@ def citypersons(folder: PathLike | None = None, *, split: str = "val") -> Pedest
     for file in files_in(root / "gtBboxCityPersons" / split, (".json",)):
         stem = file.stem.removesuffix("_gtBboxCityPersons")
         source = pictures.find(images / file.parent.name / f"{stem}_leftImg8bit.png")
-        with json_labels(file) as frame:
-            for index, thing in enumerate(frame["objects"], 1):
-                if thing["label"].strip().lower() == "pedestrian":
-                    whole, visible = (
-                        float(thing[k][2]) * float(thing[k][3]) for k in ("bbox", "bboxVis")
-                    )
-                    occlusion = max(0.0, 1 - visible / whole) if whole > 0 else None
-                    people.append(
-                        Pedestrian(f"{stem}/{index}", source, from_xywh(thing["bbox"]), occlusion)
-                    )
+        frame, bystanders = [], []
+        with json_labels(file) as content:
+            shape = (
+                content.get("imgHeight", _CITYSCAPES[0]),
+                content.get("imgWidth", _CITYSCAPES[1]),
+            )
+            for index, thing in enumerate(content["objects"], 1):
+                kind = thing["label"].strip().lower()
+                if kind in _CITYPERSONS_BYSTANDERS:
+                    bystanders.append(from_xywh(thing["bbox"]))
+                elif kind == "pedestrian":
+                    whole, seen = from_xywh(thing["bbox"]), from_xywh(thing["bboxVis"])
+                    frame.append(_city_person(f"{stem}/{index}", source, whole, seen, shape))
+        people += in_one_frame(frame, bystanders)
     return collect("CityPersons", people, root, f"gtBboxCityPersons/{split}/<city>/*.json")
 
 
-class PictureIndex:
-    """Finds a picture whose letter case or file type is not what its label file says."""
-
-    def __init__(self, folder: Path) -> None:
-        self._known = {self._spelling(path): path for path in files_in(folder, IMAGE_SUFFIXES)}
-
-    def find(self, expected: Path) -> Path:
-        """A missing picture keeps its expected path, so that a study can skip it by name."""
-        return (
-            expected if expected.exists() else self._known.get(self._spelling(expected), expected)
-        )
-
-    @staticmethod
-    def _spelling(path: Path) -> str:
-        return str(path.with_suffix("")).lower()
-
-
-@contextmanager
-def json_labels(file: Path) -> Iterator[Any]:
-    """A label file's content. Whatever is wrong with it is reported with the file's name."""
-    try:
-        yield json.loads(read_text(file), parse_constant=_not_a_number)
-    except KeyError as error:
-        raise ValueError(f"{file} lacks the field {error}.") from error
-    except (ValueError, TypeError, AttributeError, IndexError) as error:
-        raise ValueError(f"{file} cannot be read: {error}") from error
-
-
-def _not_a_number(text: str) -> float:
-    raise ValueError(f"it holds {text} where a number belongs.")
-
-
-def from_xywh(numbers: Iterable[Any]) -> Box:
-    x, y, width, height = map(float, numbers)
-    return x, y, x + width, y + height
-
-
-def collect(name: str, people: list[Pedestrian], place: Path, expected: str) -> Pedestrians:
-    if not people:
-        raise ValueError(f"Found no pedestrians in {place}; {name} has them in {expected}.")
-    return Pedestrians(name, tuple(people))
+def _city_person(
+    key: str, source: Path, whole: Box, seen: Box, shape: tuple[int, int]
+) -> Pedestrian:
+    if area(whole) <= 0:
+        return Pedestrian(key, source, whole)
+    framed = np.clip(whole, 0, shape[::-1] * 2)
+    return Pedestrian(
+        key,
+        source,
+        whole,
+        max(0.0, 1 - area(seen) / area(whole)),
+        visible=seen if min(seen[2] - seen[0], seen[3] - seen[1]) >= 2 else None,
+        truncation=1 - area(framed) / area(whole),
+    )

@@ -2,19 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic, Self, TypeVar, overload
+from typing import Any, Generic, Self, TypeVar, overload
 
 import numpy as np
 
-from ..images.boxes import Box
+from ..images.boxes import Box, area
 from ..images.reading import Picture, read_image
 from ..images.regions import Regions
 from ..runs.fingerprint import digest
+from .tables import simplified
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".ppm", ".bmp", ".webp", ".tif", ".tiff")
+IMAGE_SUFFIXES = (
+    ".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".jp2", ".ppm", ".pgm", ".pbm", ".pnm", ".bmp",
+    ".gif", ".webp", ".avif", ".heic", ".tif", ".tiff",
+)  # fmt: skip
+
+_CODE = re.compile(r"LABEL_\d+|n\d{8}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +48,27 @@ class Sign(Record):
 
 @dataclass(frozen=True, eq=False)
 class Pedestrian(Record):
-    """A person in a picture. `occlusion` is the hidden share, where the data set gives one."""
+    """A person in a picture. What the data set does not say is None.
+
+    Attributes
+    ----------
+    box, visible : (x0, y0, x1, y1)
+        The whole person, and the part that is not occluded.
+    occlusion, truncation : float
+        The shares that are behind something, and beyond the picture's edge.
+    others : tuple of boxes
+        The picture's other labelled people.
+    regions : Regions
+        Players to use in place of a segmenter's.
+    """
 
     box: Box
     occlusion: float | None = None
     regions: Regions | None = field(default=None, repr=False)
     mask_source: tuple[Path, int] | None = field(default=None, repr=False)
+    visible: Box | None = None
+    truncation: float | None = None
+    others: tuple[Box, ...] | None = field(default=None, repr=False)
 
     @property
     def height(self) -> float:
@@ -103,6 +127,28 @@ class Signs(Records[Sign]):
         largest = {sign.label: sign for sign in by_width}
         return self.only(largest[label] for label in sorted(largest))
 
+    def for_classes(self, names: Sequence[str] | None) -> Self:
+        """With the labels of a model that has these classes: by name, or by number."""
+        if names is not None and tuple(names) == self.class_names:
+            return self
+        indices: list[Any] = class_indices(self.class_names, names or ())
+        if all(name.isdigit() for name in self.class_names) and None in indices:
+            indices = [int(name) for name in self.class_names]
+            if names is None:
+                return self.only(replace(one, label=indices[one.label]) for one in self)
+        # Where one side has only codes for names, such as LABEL_0 or ImageNet's, order decides.
+        has_codes = any(all(map(_CODE.fullmatch, side)) for side in (names or (), self.class_names))
+        if names is None or (None in indices and has_codes and len(names) == len(indices)):
+            return self
+        for name, index in zip(self.class_names, indices, strict=True):
+            if index is None or index >= len(names):
+                raise ValueError(
+                    f"The class {name!r} of {self.name} is not one of the model's, which include "
+                    f"{', '.join(names[:5])}. Rename its folder, or give the model class_names=."
+                )
+        relabelled = self.only(replace(one, label=indices[one.label]) for one in self)
+        return replace(relabelled, class_names=tuple(names))
+
     def digest(self) -> str:
         """A fingerprint of the pictures, labels and boxes."""
         return digest(part for one in self for part in (one.key, one.source, one.label, one.box))
@@ -113,7 +159,7 @@ class Pedestrians(Records[Pedestrian]):
         """The `count` largest by box area, largest first."""
         if count < 0:
             raise ValueError(f"count must not be negative; got {count}.")
-        by_area = sorted(self.items, key=lambda one: -(one.box[2] - one.box[0]) * one.height)
+        by_area = sorted(self.items, key=lambda one: -area(one.box))
         return self.only(by_area[:count])
 
     def with_height(self, at_least: float = 0, below: float = np.inf) -> Self:
@@ -121,18 +167,39 @@ class Pedestrians(Records[Pedestrian]):
         return self.only(one for one in self.items if at_least <= one.height < below)
 
     def with_occlusion(self, at_least: float = 0, at_most: float = 1) -> Self:
-        """Those whose hidden share is known and lies in the band."""
-        known = [(one, one.occlusion) for one in self.items if one.occlusion is not None]
+        """Those whose occlusion, or their truncation if that is greater, lies in the band."""
+        known = [
+            (one, max(one.occlusion, one.truncation or 0))
+            for one in self.items
+            if one.occlusion is not None
+        ]
         if self.items and not known:
             raise ValueError(f"{self.name} does not say how occluded its pedestrians are.")
         return self.only(one for one, hidden in known if at_least <= hidden <= at_most)
 
 
 def files_in(folder: Path, suffixes: Sequence[str]) -> list[Path]:
-    """Files below `folder` with one of the suffixes in any case, without hidden ones."""
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes
-        and not any(part.startswith(".") for part in path.relative_to(folder).parts)
-    )
+    """Files below `folder` and its links, with one of the suffixes in any case; none hidden."""
+    found = []
+    for place, folders, files in os.walk(folder, followlinks=True):
+        # A link to a folder above would never end.
+        above = {parent.resolve() for parent in (Path(place), *Path(place).parents)}
+        folders[:] = [
+            name for name in folders if name[0] != "." and Path(place, name).resolve() not in above
+        ]
+        found += [
+            Path(place, name)
+            for name in files
+            if name[0] != "." and name.lower().endswith(tuple(suffixes))
+        ]
+    return sorted(found)
+
+
+def class_indices(folders: Sequence[str], classes: Sequence[str]) -> list[int | None]:
+    """For each folder, the class of that name, whatever their letter case and punctuation."""
+    exact, similar = defaultdict(list), defaultdict(list)
+    for index, name in enumerate(classes):
+        exact[name].append(index)
+        similar[simplified(name)].append(index)
+    matches = (exact[name] or similar[simplified(name)] for name in folders)
+    return [indices[0] if len(indices) == 1 else None for indices in matches]

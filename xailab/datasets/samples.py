@@ -1,4 +1,4 @@
-"""Two photos that ship with scikit-image, with part maps that `make samples` draws by BodyPix."""
+"""Two photos that ship with scikit-image, with part maps that `make samples` draws."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Label tables as people save them: any usual separator, letter case, title or empty rows."""
+"""Label tables: as programs write them, and as people save them, in any usual dialect."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Row:
     place: str
 
     def text(self, column: str) -> str:
-        cell = self.cells.get(_simplified(column), "")
+        cell = self.cells.get(simplified(column), "")
         if not cell:
             raise ValueError(f"{self.place}: {column} is missing.")
         return cell
@@ -60,10 +60,10 @@ class Row:
 def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     """The rows under the first line that names every `required` column."""
     lines = read_text(path).splitlines()
-    wanted = set(map(_simplified, required))
+    wanted = set(map(simplified, required))
     for start, line in enumerate(lines):
         for separator in _SEPARATORS:
-            header = [_simplified(cell) for cell in _cells(line, separator)]
+            header = [simplified(cell) for cell in _cells(line, separator)]
             if not wanted <= set(header):
                 continue
             if repeated := {name for name in header if name and header.count(name) > 1}:
@@ -72,7 +72,7 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
             for place, cells in _filled_lines(path, lines, separator, start + 1):
                 if len(cells) > len(header):
                     raise ValueError(f"{place} has more cells than the header has columns.")
-                if [_simplified(cell) for cell in cells] != header:
+                if [simplified(cell) for cell in cells] != header:
                     rows.append(Row(dict(zip(header, cells, strict=False)), place))
             if not rows:
                 raise ValueError(f"{path} has a header but no rows.")
@@ -80,24 +80,18 @@ def read_table(path: Path, required: Sequence[str]) -> list[Row]:
     raise ValueError(f"{path} has no header line with the columns {', '.join(required)}.")
 
 
-def read_bare_table(path: Path, columns: Sequence[str]) -> list[Row]:
-    """The rows of a table without a header, which start with `columns` and may go on."""
-    lines = read_text(path).splitlines()
-
-    def fitting(separator: str) -> int:
-        split = (_cells(line, separator) for line in lines[:20])
-        return sum(len(cells) >= len(columns) for cells in split)
-
-    # A comma comes last here, because it may be the decimal mark between spaces.
-    separator = max((";", "\t", "|", " ", ","), key=fitting)
-    names = [_simplified(column) for column in columns]
-    rows: list[Row] = []
-    for place, cells in _filled_lines(path, lines, separator, 0):
-        numbers = sum(bool(re.fullmatch(r"[-+]?[\d.,]+", cell)) for cell in cells)
-        is_title = not rows and numbers < 2 and len(re.findall(r"\d+", " ".join(cells))) < 5
-        if not is_title:
-            further = map(str, range(len(names), len(cells)))
-            rows.append(Row(dict(zip([*names, *further], cells, strict=False)), place))
+def read_rows(path: Path, columns: Sequence[str], separator: str | None = None) -> list[Row]:
+    """A table that a program wrote: no header, and rows that start with `columns` and may go on."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise ValueError(f"{path} is not a text file in UTF-8.") from None
+    rows = []
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            cells = [cell.strip() for cell in line.split(separator)]
+            names = [*map(simplified, columns), *map(str, range(len(columns), len(cells)))]
+            rows.append(Row(dict(zip(names, cells, strict=False)), f"{path}, line {number}"))
     return rows
 
 
@@ -120,5 +114,5 @@ def _cells(line: str, separator: str) -> list[str]:
     return cells
 
 
-def _simplified(column: str) -> str:
+def simplified(column: str) -> str:
     return re.sub(r"[\W_]", "", column).lower()

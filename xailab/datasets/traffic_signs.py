@@ -13,8 +13,8 @@ import numpy as np
 from ..images.boxes import Box
 from ..runs.files import PathLike
 from .location import Download, locate
-from .records import IMAGE_SUFFIXES, Sign, Signs, files_in
-from .tables import Row, read_bare_table, read_table
+from .records import IMAGE_SUFFIXES, Sign, Signs, class_indices, files_in
+from .tables import Row, read_rows, read_table
 
 CLASS_NAMES = (
     "speed limit 20", "speed limit 30", "speed limit 50", "speed limit 60", "speed limit 70",
@@ -66,7 +66,7 @@ def gtsdb(folder: PathLike | None = None) -> Signs:
         raise FileNotFoundError(f"{root} has no gt.txt.")
     frames = _pictures_by_stem(tables[0].parent)
     signs = []
-    for index, row in enumerate(read_bare_table(tables[0], ("file", *_EDGES, "ClassId"))):
+    for index, row in enumerate(read_rows(tables[0], ("file", *_EDGES, "ClassId"), ";")):
         frame = _picture(frames, row, "file")
         signs.append(
             Sign(f"{frame.stem}/{index}", frame, _class(row), _box(row, _EDGES), frame.stem)
@@ -87,7 +87,9 @@ def class_folders(folder: PathLike, *, class_names: Sequence[str] | None = None)
     if not classes:
         raise ValueError(f"{root} has no subfolders with pictures in them.")
     names = tuple(class_names or sorted(set(classes.values())))
-    if unknown := set(classes.values()) - set(names):
+    folders = sorted(set(classes.values()))
+    labels = dict(zip(folders, class_indices(folders, names), strict=True))
+    if unknown := [name for name in folders if labels[name] is None]:
         raise ValueError(f"The folder {min(unknown)!r} is not one of class_names.")
     spellings = {key.lower(): key for key in classes} | {key: key for key in classes}
     boxes = {}
@@ -99,7 +101,7 @@ def class_folders(folder: PathLike, *, class_names: Sequence[str] | None = None)
                 raise ValueError(f"{row.place}: {root} has no picture {file!r}.")
             boxes[key] = _box(row, _EDGES)
     signs = (
-        Sign(key, files[key], names.index(name), boxes.get(key)) for key, name in classes.items()
+        Sign(key, files[key], labels[name] or 0, boxes.get(key)) for key, name in classes.items()
     )
     return Signs(root.name, tuple(signs), names)
 

@@ -37,6 +37,22 @@ def check_box(box: ArrayLike, shape: tuple[int, ...]) -> Box:
     return clipped
 
 
+def check_others(
+    others: ArrayLike | None, own: ArrayLike, shape: tuple[int, ...]
+) -> tuple[Box, ...]:
+    """Other people's boxes, clipped to the picture, without `own` and those that lie outside."""
+    try:
+        given = np.asarray([] if others is None else others, float).reshape(-1, 4)
+    except (TypeError, ValueError):
+        raise ValueError(f"{_FORM}; others must be a list of those, not {others!r}.") from None
+    if not (given[:, 2:] >= given[:, :2]).all():
+        raise ValueError(f"{_FORM}; some of others look like x, y, width, height.")
+    clipped = given.clip(0, shape[1::-1] * 2)
+    is_someone = (clipped[:, 2:] > clipped[:, :2]).all(1)
+    is_someone &= np.abs(clipped - check_box(own, shape)).max(1) > 1e-3
+    return tuple((x0, y0, x1, y1) for x0, y0, x1, y1 in clipped[is_someone].tolist())
+
+
 def iou(boxes: ArrayLike, box: ArrayLike) -> NDArray[np.float64]:
     """Intersection over union of each of `boxes` with `box`."""
     overlap = dice(boxes, box)
@@ -49,6 +65,11 @@ def dice(boxes: ArrayLike, box: ArrayLike) -> NDArray[np.float64]:
     sides = np.minimum(many[:, 2:], one[2:]) - np.maximum(many[:, :2], one[:2])
     areas = (many[:, 2:] - many[:, :2]).clip(0).prod(1) + (one[2:] - one[:2]).prod()
     return 2 * sides.clip(0).prod(1) / areas
+
+
+def area(box: ArrayLike) -> float:
+    x0, y0, x1, y1 = np.asarray(box, float).tolist()
+    return float((x1 - x0) * (y1 - y0))
 
 
 def window(box: Box, shape: tuple[int, ...], grow: float = 0) -> Window:

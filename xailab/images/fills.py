@@ -17,6 +17,7 @@ from .boxes import Window, window
 from .reading import Picture
 
 Labels = NDArray[np.int16]
+Fill = Callable[[Picture, Labels, Window, np.random.Generator], Picture]
 
 BORDER = 16
 _INPAINT_RADIUS = 3
@@ -81,7 +82,7 @@ def _noise_like(colours: Picture, shape: tuple[int, ...], rng: np.random.Generat
     return np.rint(noise, out=noise).clip(0, 255, out=noise).astype(np.uint8)
 
 
-FILLS: dict[str, Callable[[Picture, Labels, Window, np.random.Generator], Picture]] = {
+FILLS: dict[str, Fill] = {
     "inpaint": inpaint,
     "image-noise": image_noise,
     "neighbour-noise": neighbour_noise,

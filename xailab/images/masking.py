@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..checks import check_choice
+from ..checks import entry
 from .boxes import window
-from .fills import BORDER, FILLS
+from .fills import BORDER, FILLS, Fill
 from .reading import Picture
 from .regions import Regions
 
@@ -20,14 +20,21 @@ from .regions import Regions
 class Masker:
     """Blends each region with a fill that is drawn once. Only `window` ever changes."""
 
-    def __init__(self, picture: Picture, regions: Regions, fill: str, seed: int) -> None:
+    def __init__(self, picture: Picture, regions: Regions, fill: str | Fill, seed: int) -> None:
         self.picture, self.regions = picture, regions
         box = regions.box
         self.window = window(box, picture.shape)
         near = window(box, picture.shape, BORDER)
-        draw = FILLS[check_choice("fill", fill, FILLS)]
-        filled = draw(picture, regions.labels, near, np.random.default_rng(seed))
+        draw = entry("fill", fill, FILLS)
         self.all_hidden = picture.copy()
+        filled = np.asarray(
+            draw(self.all_hidden, regions.labels, near, np.random.default_rng(seed))
+        )
+        if filled.shape != picture[near].shape or filled.dtype != np.uint8:
+            raise ValueError(
+                f"A fill returns uint8 pixels for its window, of shape {picture[near].shape}; "
+                f"got {filled.dtype} of shape {filled.shape}."
+            )
         self.all_hidden[near] = cv2.copyTo(
             filled, (regions.labels[near] >= 0).view(np.uint8), picture[near].copy()
         )

@@ -16,7 +16,6 @@ from .reading import PictureLike, read_image
 
 MAX_REGIONS = 256
 BACKGROUND = -1
-SURROUNDINGS = ("above", "below", "to the left", "to the right")
 _SLIC_SIDE = 400
 
 
@@ -24,13 +23,15 @@ _SLIC_SIDE = 400
 class Regions:
     """`labels[y, x]` is an index into `names`, or -1 for the background.
 
-    `note` says what a reader should know about them. A margin does not grow into `spared`.
+    `note` says why they are not the regions that were asked for. `spared` marks other people,
+    into whom no margin grows. The last `added` regions are background that a game made players.
     """
 
     labels: NDArray[np.int16] = field(repr=False)
     names: tuple[str, ...]
     note: str = ""
     spared: NDArray[np.bool_] | None = field(default=None, repr=False)
+    added: int = 0
 
     def __post_init__(self) -> None:
         labels, names = np.asarray(self.labels), tuple(map(str, self.names))
@@ -63,7 +64,8 @@ class Regions:
         names = [name for name in dict.fromkeys(groups.values()) if name in visible]
         index = {name: place for place, name in enumerate(names)}
         table = np.array([index.get(groups[name], -1) for name in self.names] + [-1], np.int16)
-        return replace(self, labels=table[self.labels], names=tuple(names))
+        added = len(visible.intersection(self.names[len(self) - self.added :]))
+        return replace(self, labels=table[self.labels], names=tuple(names), added=added)
 
     def grown(self, pixels: float) -> Regions:
         """Background within `pixels` of a region joins the nearest one."""
@@ -82,20 +84,22 @@ class Regions:
         labels[near][joins] = inside[inside >= 0][nearest[joins].astype(int) - 1]
         return replace(self, labels=labels)
 
-    def with_surroundings(self, box: Box) -> Regions:
-        """Adds the background on the four sides of the box, out to a third of its height."""
-        near = window(box, self.labels.shape, (box[3] - box[1]) / 3)
-        rows, columns = np.ogrid[near]
-        left = columns < (box[0] + box[2]) / 2
-        side = np.where(rows < box[1], 0, np.where(rows >= box[3], 1, np.where(left, 2, 3)))
+    def with_added(self, name: str, mask: NDArray[np.bool_], near: Window) -> Regions:
+        """The background under `mask`, which covers the window `near`, as one more player."""
+        free = mask & (self.labels[near] < 0)
+        if not free.any():
+            return self
         labels = self.labels.copy()
-        labels[near] = np.where(labels[near] < 0, len(self) + side, labels[near])
-        names = self.names + SURROUNDINGS
-        return replace(self, labels=labels, names=names).merged({name: name for name in names})
+        labels[near][free] = len(self)
+        name = f"{name} (background)" if name in self.names else name
+        return replace(self, labels=labels, names=(*self.names, name), added=self.added + 1)
 
-    def without_surroundings(self) -> Regions:
-        own = tuple(name for name in self.names if name not in SURROUNDINGS)
-        return replace(self, labels=np.where(self.labels < len(own), self.labels, -1), names=own)
+    def without_added(self) -> Regions:
+        if not self.added:
+            return self
+        own = len(self) - self.added
+        labels = np.where(self.labels < own, self.labels, BACKGROUND)
+        return replace(self, labels=labels, names=self.names[:own], added=0)
 
 
 def as_regions(regions: Regions | ArrayLike, shape: tuple[int, ...]) -> Regions:
