@@ -1,5 +1,6 @@
 import csv
 import io
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,12 +8,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 import toys
+from hypothesis import given
+from hypothesis import strategies as st
 
 import xailab as xl
 from xailab.runs import files
+from xailab.runs.tensors import write_tensors
 
-FORMAT_1 = Path(__file__).parent / "saved/format-1"
+SAVED = Path(__file__).parent / "saved"
 
 
 def test_a_failed_write_keeps_the_old_file(tmp_path):
@@ -36,15 +41,73 @@ def test_pickles_damage_and_newer_formats_are_refused(tmp_path, monkeypatch):
         xl.load(tmp_path / "future.npz")
 
 
-def test_files_of_format_1_open_whole():
-    explanation, study = xl.load(FORMAT_1 / "explanation.npz"), xl.load(FORMAT_1 / "study")
+@pytest.mark.parametrize("version", range(1, files.FORMAT_VERSION + 1))
+def test_files_of_every_format_open_whole(version):
+    saved = SAVED / f"format-{version}"
+    explanation, study = xl.load(saved / "explanation.npz"), xl.load(saved / "study")
     for values in (explanation.values, study.summary()["mean"], study.explanation("p1").values):
         np.testing.assert_allclose(values, toys.WEIGHTS)
-    assert xl.load(FORMAT_1 / "convergence").errors["true error"].min() < 1e-9
-    assert xl.load(FORMAT_1 / "evaluation").table.loc["pointing game", "Centred, sigma 0.2"] == 1
-    saliency, model = xl.load(FORMAT_1 / "saliency.npz"), xl.load(FORMAT_1 / "classifier")
+    assert xl.load(saved / "convergence").errors["true error"].min() < 1e-9
+    assert xl.load(saved / "evaluation").table.loc["pointing game", "Centred, sigma 0.2"] == 1
+    saliency, model = xl.load(saved / "saliency.npz"), xl.load(saved / "classifier")
     again = xl.shapley_cam(model, saliency.pictures, saliency.targets)
     np.testing.assert_allclose(again.maps, saliency.maps, atol=1e-2)
+    assert xl.smallest_sets(explanation, toys.additive).loc["keep", "parts"] == ("torso",)
+    for result in (
+        explanation,
+        study,
+        saliency,
+        *(xl.load(saved / n) for n in ("convergence", "evaluation")),
+    ):
+        result.plot().savefig(io.BytesIO())
+        xl.explore(result)
+
+
+def test_format_1s_surroundings_are_known_as_added():
+    result = xl.load(SAVED / "format-1/surroundings.npz")
+    assert (result.regions.without_added().names, result.regions.added) == (toys.NAMES, 4)
+    assert xl.smallest_sets(result, toys.additive).loc["keep", "parts"] == ("torso",)
+
+
+def test_an_older_algorithms_run_is_not_continued(tmp_path):
+    shutil.copytree(SAVED / "format-1/study", tmp_path / "run")
+    with pytest.raises(xl.RunMismatchError, match="revision"):
+        xl.run_study(toys.additive, toys.crowd(4), tmp_path / "run", fill="image-noise", level=3)
+    assert xl.load(tmp_path / "run").counts["detected"] == 2
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "pieces/0.npz"])
+def test_work_without_a_manifest_is_refused_and_untouched(tmp_path, name):
+    (file := tmp_path / name).parent.mkdir(exist_ok=True)
+    file.write_text("mine")
+    before = set(tmp_path.rglob("*"))
+    with pytest.raises(xl.RunMismatchError, match=r"no run\.json"):
+        xl.finetune(xl.datasets.drawn_signs(), tmp_path)
+    assert set(tmp_path.rglob("*")) == before
+
+
+@given(st.floats(0, 0.99), st.booleans())
+def test_a_damaged_file_is_named_or_reads_as_before(tmp_path_factory, place, truncate):
+    content = bytearray((SAVED / "format-2/explanation.npz").read_bytes())
+    start = int(place * len(content))
+    content[start : None if truncate else start + 8] = b"" if truncate else b"\xff" * 8
+    (file := tmp_path_factory.mktemp("damaged") / "result.npz").write_bytes(content)
+    try:
+        np.testing.assert_allclose(xl.load(file).values, toys.WEIGHTS)
+    except ValueError as error:
+        assert "result.npz is damaged" in str(error)
+
+
+def test_a_damaged_manifest_is_named(tmp_path):
+    (tmp_path / "run.json").write_text('{"kind": "stu')
+    with pytest.raises(ValueError, match=r"run\.json is damaged"):
+        xl.load(tmp_path)
+
+
+def test_saved_weights_follow_the_umask(tmp_path):
+    write_tensors(tmp_path / "model.safetensors", "classifier", {"a": torch.ones(1)}, {})
+    (tmp_path / "plain").touch()
+    assert len({file.stat().st_mode for file in tmp_path.iterdir()}) == 1
 
 
 TRICKY = ("<b>x</b>", "$x_1$ $\\oops{$", "=1+1")

@@ -1,7 +1,5 @@
 import importlib
-import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +8,7 @@ import toys
 
 import xailab as xl
 from xailab.datasets import Sign
-from xailab.runs.tensors import CHECKPOINT_FILE, read_tensors, write_tensors
+from xailab.runs.tensors import CHECKPOINT_FILE, MODEL_FILE
 from xailab.training.augment import training_pictures
 from xailab.training.schedule import with_hard_signs
 
@@ -54,11 +52,6 @@ def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, 
     monkeypatch.setattr(training, "training_pictures", interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         xl.finetune(SIGNS, tmp_path / "cut", **options)
-    if not focus:
-        # Checkpoints of format 1 need not hold the signs' errors.
-        tensors, state = read_tensors(file := tmp_path / "cut" / CHECKPOINT_FILE)
-        del state["errors"]
-        write_tensors(file, "checkpoint", tensors, state)
     with pytest.raises(FileNotFoundError, match="unfinished"):
         xl.load_classifier(tmp_path / "cut")
     resumed = xl.finetune(SIGNS, tmp_path / "cut", **options)
@@ -67,18 +60,28 @@ def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, 
 
 
 def test_focus_redraws_its_share_from_the_missed_signs():
-    errors, batch = np.zeros(100), np.arange(50_000) % 50
-    errors[70] = 1
-    drawn = with_hard_signs(batch, errors, 0.5, np.random.default_rng(0))
-    # Each of the 99 other signs keeps a weight of 0.003.
-    assert (drawn == 70).mean() == pytest.approx(0.5 / 1.3, abs=0.01)
+    errors, batch = np.zeros(100), np.zeros(50_000, int)
+    errors[[70, 80]] = 1, 0.5
+    counts = np.bincount(with_hard_signs(batch, errors, 0.4, np.random.default_rng(0)))
+    assert counts[0] / len(batch) == pytest.approx(0.6, abs=0.01)
+    assert counts[70] / counts[80] == pytest.approx(2, rel=0.1)
+    assert counts[1:70].min() > 0 and counts[1:70].max() < counts[80] / 20
     np.testing.assert_array_equal(with_hard_signs(batch, errors, 0, None), batch)
 
 
-def test_a_recipe_without_focus_names_what_a_format_1_folder_names():
-    folder = Path(__file__).parent / "saved/format-1/classifier"
-    saved = json.loads((folder / "run.json").read_text())["content"]["recipe"]
-    assert xl.Recipe(**saved).identity() == saved
+def test_a_bad_argument_does_not_block_the_corrected_call(tmp_path):
+    with pytest.raises(ValueError, match="Swin"):
+        xl.finetune(SIGNS, tmp_path, **TINY, architecture="resnet18")
+    assert xl.finetune(SIGNS, tmp_path, **TINY, epochs=0.2).class_names == SIGNS.class_names
+
+
+def test_an_older_revisions_model_loads_but_its_checkpoint_does_not_go_on(tmp_path, monkeypatch):
+    xl.finetune(SIGNS, tmp_path, **TINY, epochs=0.2)
+    monkeypatch.setattr(training, "_REVISION", training._REVISION + 1)
+    assert xl.finetune(SIGNS, tmp_path, **TINY, epochs=0.2).class_names == SIGNS.class_names
+    (tmp_path / MODEL_FILE).rename(tmp_path / CHECKPOINT_FILE)
+    with pytest.raises(xl.RunMismatchError, match="revision"):
+        xl.finetune(SIGNS, tmp_path, **TINY, epochs=0.2)
 
 
 def test_no_track_is_on_both_sides_or_shared_with_the_test_split():
@@ -104,5 +107,5 @@ def test_only_the_flip_option_mirrors_a_sign_and_boxes_follow(flip):
 
 
 def test_a_mistyped_option_is_refused(tmp_path):
-    with pytest.raises(TypeError, match="epoch"):
+    with pytest.raises(TypeError, match="finetune has no option 'epoch'"):
         xl.finetune(SIGNS, tmp_path, epoch=1)

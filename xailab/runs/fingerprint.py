@@ -30,13 +30,25 @@ def weights_digest(module: torch.nn.Module) -> str:
     return digest(tensor.detach().float().cpu().numpy() for tensor in module.state_dict().values())
 
 
-def differences(stored: Mapping[str, Any], wanted: Mapping[str, Any]) -> list[str]:
+def weights_sample(module: torch.nn.Module) -> str:
+    """A digest of a few entries of each parameter. It takes milliseconds, and training moves it."""
+    import torch
+
+    flat = (weight.detach().flatten() for weight in module.parameters())
+    some = [entries[:: len(entries) // 32 + 1].float().cpu() for entries in flat]
+    return digest([torch.cat(some).numpy()] if some else [])
+
+
+def differences(
+    stored: Mapping[str, Any], wanted: Mapping[str, Any], *, shared_only: bool = False
+) -> list[str]:
     """One phrase for each entry that differs, with nested entries spelled out."""
     found = []
-    for key in sorted(stored.keys() | wanted.keys()):
+    for key in sorted(stored.keys() & wanted.keys() if shared_only else {*stored, *wanted}):
         before, now = stored.get(key), wanted.get(key)
         if isinstance(before, Mapping) and isinstance(now, Mapping):
-            found += [f"{key} {phrase}" for phrase in differences(before, now)]
+            phrases = differences(before, now, shared_only=shared_only)
+            found += [f"{key} {phrase}" for phrase in phrases]
         elif before != now:
             found.append(f"{key} was {before!r}, now {now!r}")
     return found

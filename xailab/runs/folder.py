@@ -31,7 +31,18 @@ class RunFolder:
         file = self.path / MANIFEST
         if not file.exists():
             raise FileNotFoundError(f"{self.path} holds no xailab run: it has no {MANIFEST}.")
-        return unstamp(json.loads(file.read_bytes()), file)
+        try:
+            document = json.loads(file.read_bytes())
+            document = {key: document[key] for key in ("kind", "format", "content")}
+        except (ValueError, KeyError, TypeError) as error:
+            raise ValueError(
+                f"{file} is damaged. Restore it from a copy, or start again in another folder."
+            ) from error
+        return unstamp(document, file)
+
+    @property
+    def holds_work(self) -> bool:
+        return any(next(self.path.glob(one), None) for one in ("pieces/*.npz", "*.safetensors"))
 
     def has(self, key: str) -> bool:
         return self._file(key).exists()
@@ -59,6 +70,10 @@ class RunFolder:
 def open_run(out: PathLike, kind: str, identity: Mapping[str, Any]) -> Iterator[RunFolder]:
     """Lock `out` for a run. A second run waits its turn, and a different one is refused."""
     folder = RunFolder(Path(out).expanduser().resolve())
+    if folder.holds_work and not (folder.path / MANIFEST).exists():
+        folder.refuse([f"it has saved work, but no {MANIFEST} to say whose"])
+    if (folder.path / MANIFEST).exists():
+        folder.manifest()
     folder.path.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder.path / ".lock")
     try:
@@ -68,11 +83,12 @@ def open_run(out: PathLike, kind: str, identity: Mapping[str, Any]) -> Iterator[
         lock.acquire()
     try:
         text = json.dumps(stamp(kind, identity), default=plain, indent=1)
-        if (folder.path / MANIFEST).exists():
+        if (folder.path / MANIFEST).exists() and folder.holds_work:
             stored_kind, stored = folder.manifest()
             folder.refuse(differences({"kind": stored_kind}, {"kind": kind}))
             folder.refuse(differences(stored, json.loads(text)["content"]))
         else:
+            # A start that failed before it had done anything must not block the corrected call.
             with atomic(folder.path / MANIFEST) as partial:
                 partial.write_text(text, encoding="utf-8")
         for place in (folder.path, folder.path / "pieces"):

@@ -11,7 +11,7 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from .files import atomic, stamp, unstamp
+from .files import atomic, damaged, stamp, unstamp
 
 MODEL_FILE = "model.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
@@ -30,8 +30,8 @@ def read_tensors(path: Path) -> tuple[dict[str, torch.Tensor], dict[str, Any]]:
         with safe_open(path, "pt") as file:
             document = json.loads((file.metadata() or {})["xailab"])
             tensors = {name: file.get_tensor(name) for name in file.offset_keys()}
-    except (SafetensorError, KeyError) as error:
-        raise ValueError(f"{path} is damaged, or was not written by finetune.") from error
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise damaged(path) from error
     return tensors, unstamp(document, path)[1]
 
 

@@ -18,10 +18,11 @@ from tqdm.auto import tqdm
 
 from ..datasets.records import Signs
 from ..models.borrowing import choose_device, computing_in, has_bfloat16
-from ..models.classifiers.classifier import Classifier, load_classifier
+from ..models.classifiers.classifier import Classifier
+from ..models.classifiers.loading import load_classifier
 from ..models.classifiers.preprocess import Preprocess
 from ..runs.files import PathLike
-from ..runs.folder import open_run
+from ..runs.folder import MANIFEST, RunFolder, open_run
 from ..runs.tensors import (
     CHECKPOINT_FILE,
     MODEL_FILE,
@@ -37,6 +38,8 @@ CHECKPOINT_SECONDS = 120.0
 _CURVE_POINTS = 8
 _CURVE_IMAGES = 1000
 _FORGETTING = 0.6
+# Raise it when the same recipe comes to train otherwise, so that old and new steps never mix.
+_REVISION = 2
 
 
 def finetune(
@@ -56,10 +59,15 @@ def finetune(
     plan = Recipe(**recipe)
     training, validation = plan.split(signs)
     identity = {
-        "recipe": plan.identity(),
+        "revision": _REVISION,
+        "recipe": asdict(plan),
         "classes": signs.class_names,
         "data": signs.digest(),
     }
+    finished = RunFolder(Path(out).expanduser())
+    if (finished.path / MODEL_FILE).exists() and (finished.path / MANIFEST).exists():
+        # Nothing is added to a finished model, so it does not matter which revision trained it.
+        identity["revision"] = finished.manifest()[1].get("revision")
     with open_run(out, "fine-tuning", identity) as folder:
         if not (folder.path / MODEL_FILE).exists():
             with torch.random.fork_rng(), torch.inference_mode(False), torch.enable_grad():
@@ -86,9 +94,10 @@ def _train(
     curve_steps = {math.ceil(len(batches) * (k + 1) / _CURVE_POINTS) for k in range(_CURVE_POINTS)}
 
     state: dict[str, Any] = {"step": 0, "seconds": 0.0, "losses": [], "history": []}
+    state["errors"] = [0.0] * len(training)
     if (out / CHECKPOINT_FILE).exists():
         state = restore_checkpoint(out / CHECKPOINT_FILE, module, optimiser)
-    errors = np.array(state.get("errors", np.zeros(len(training))))
+    errors = np.array(state["errors"])
     saved_at = time.monotonic()
     started = saved_at - state["seconds"]
     steps = range(state["step"], len(batches))

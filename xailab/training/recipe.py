@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -49,10 +49,6 @@ class Recipe:
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(f"In the recipe, {rule}.")
-
-    def identity(self) -> dict[str, Any]:
-        """What a run's folder records. A folder that names no focus was trained without."""
-        return {name: value for name, value in asdict(self).items() if name != "focus" or value}
 
     def split(self, signs: Signs) -> tuple[Signs, Signs]:
         """Training and validation signs. No track lies on both sides, or in the test split."""
