@@ -16,7 +16,7 @@ endif
 export PATH := $(BIN):$(PATH)
 RUN := "$(BIN)/python"
 
-.PHONY: figures $(NOTEBOOKS) test lint sync lab sweep data samples bench check-install
+.PHONY: figures $(NOTEBOOKS) test lint sync lab sweep data samples segmenter bench check-install
 .NOTPARALLEL:
 
 figures: $(NOTEBOOKS)
@@ -50,11 +50,14 @@ data: $(READY)
 samples: $(READY)
 	$(RUN) -m tools samples
 
+segmenter: $(READY)
+	$(RUN) -m tools.segmenter "$(or $(PASCAL),$(error Name the training folder: make segmenter PASCAL=<folder>))"
+
 bench: $(READY) .venv-peers/ready
 	$(RUN) benchmarks/record_games.py
 	.venv-peers/bin/python benchmarks/shapiq_peers.py
-	for name in estimators detector_speed cam_speed interfaces segmentation; do \
-	  $(RUN) benchmarks/$$name.py || exit; done
+	for name in estimators detector_speed cam_speed interfaces segmentation hiding; do \
+	  PYTHONPATH=. $(RUN) benchmarks/$$name.py || exit; done
 
 check-install: $(READY)
 	$(RUN) tests/check_install.py

@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from xailab.body.bodypix.network import load_bodypix
 from xailab.body.bodypix.segment import MIN_HEIGHT
 from xailab.body.parts import BANDS, PARTS, name_at
 from xailab.images.boxes import window
+
+bodypix = partial(xl.segment_body, segmenter="bodypix")
 
 
 def overlap(first, second):
@@ -26,7 +29,7 @@ def test_agrees_with_googles_reference(data):
 
 def test_masks_of_penn_fudans_100_biggest(data):
     people = xl.datasets.penn_fudan().biggest(100)
-    scores = [overlap(xl.segment_body(p.image, p.box).labels >= 0, p.mask) for p in people]
+    scores = [overlap(bodypix(p.image, p.box).labels >= 0, p.mask) for p in people]
     assert np.mean(scores) >= 0.83
 
 
@@ -48,7 +51,7 @@ def test_overlapping_neighbours_are_mostly_left_visible(data):
             & ~person.mask[window(person.box, everyone.shape)]
         )
         if in_box.sum() > 0.3 * person.mask.sum():
-            parts = xl.segment_body(person.image, person.box).labels >= 0
+            parts = bodypix(person.image, person.box).labels >= 0
             shares.append(
                 [parts[window(person.box, parts.shape)][in_box].mean(), parts[person.mask].mean()]
             )
@@ -58,21 +61,16 @@ def test_overlapping_neighbours_are_mostly_left_visible(data):
     assert own > 0.85
 
 
-def test_the_embedded_part_maps_are_what_bodypix_gives(data):
-    for person in xl.datasets.sample_pedestrians():
-        fresh = xl.segment_body(person.image, person.box, 0)
-        assert fresh.names == person.regions.names
-        assert (fresh.labels == person.regions.labels).mean() > 0.999
-
-
 def test_an_empty_box_is_an_error(data):
     with pytest.raises(xl.SegmentationError, match="no person"):
-        xl.segment_body(np.full((300, 300, 3), 128, np.uint8), (100, 50, 180, 250))
+        bodypix(np.full((300, 300, 3), 128, np.uint8), (100, 50, 180, 250))
 
 
 def test_a_small_pedestrian_gets_bands_and_the_result_says_so():
     image = np.zeros((200, 60, 3), np.uint8)
-    result = xl.explain_detection(lambda picture: None, image, (20, 10, 40, 9 + MIN_HEIGHT))
+    result = xl.explain_detection(
+        lambda picture: None, image, (20, 10, 40, 9 + MIN_HEIGHT), segmenter="bodypix"
+    )
     assert result.regions.names == BANDS
     assert "horizontal bands" in repr(result)
 

@@ -36,13 +36,18 @@ def sweep(options: argparse.Namespace) -> None:
 
 def data(options: argparse.Namespace) -> None:
     from xailab.body.bodypix.network import load_bodypix
+    from xailab.body.segmenter import load_segmenter
 
     loaders: dict[str, Callable[[], object]] = {
         "bodypix": lambda: load_bodypix().model_file,
         "penn_fudan": xl.datasets.penn_fudan,
         "gtsrb": xl.datasets.gtsrb,
         "gtsdb": xl.datasets.gtsdb,
-        "models": lambda: (xl.load_detector(), xl.load_classifier()),
+        "models": lambda: (
+            xl.load_detector(),
+            xl.load_classifier(),
+            type(load_segmenter()[0]).__name__,
+        ),
     }
     check_names("download", options.names, loaders)
     for name in options.names or loaders:
@@ -50,12 +55,9 @@ def data(options: argparse.Namespace) -> None:
 
 
 def samples(options: argparse.Namespace) -> None:
-    from xailab.datasets.samples import PART_MAPS, sample_photos
-    from xailab.runs.files import write_archive
+    from .samples import redraw_samples
 
-    for person in sample_photos():
-        regions = xl.segment_body(person.image, person.box, level=0)
-        write_archive(PART_MAPS / f"{person.key}.npz", "regions", vars(regions))
+    redraw_samples()
 
 
 def main() -> None:
@@ -74,7 +76,7 @@ def main() -> None:
     run.add_argument("--profile", default="demo")
     command(sweep, "run a notebook over the grid in a YAML file").add_argument("grid", type=Path)
     command(data, "download data sets and models ahead of time").add_argument("names", nargs="*")
-    command(samples, "redraw the embedded part maps with BodyPix")
+    command(samples, "redraw the embedded part maps")
     options = parser.parse_args()
     try:
         options.action(options)

@@ -34,7 +34,7 @@ _StrictLoader.add_implicit_resolver(
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = yaml.load(read_text(path).replace("\xa0", " ").expandtabs(2), _StrictLoader)
+        content = yaml.load(read_text(path), _StrictLoader)
     except yaml.YAMLError as error:
         raise ValueError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(content, dict):

@@ -7,14 +7,13 @@ import itertools
 import json
 import logging
 import math
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from xailab.runs.files import read_text, save_table
+from xailab.runs.files import read_text, save_table, unguarded
 from xailab.runs.fingerprint import digest
 from xailab.runs.folder import open_run
 
@@ -40,7 +39,7 @@ class Sweep:
 
     @classmethod
     def read(cls, file: Path) -> Sweep:
-        plan = {key.strip().lower(): value for key, value in read_yaml(file).items()}
+        plan = read_yaml(file)
         check_names(f"key of {file}", plan, _KEYS)
         grid, fixed = plan.get("grid"), plan.get("fixed") or {}
         if not (
@@ -52,14 +51,7 @@ class Sweep:
         notebook = notebook_file(str(plan["notebook"]))
         defaults = declared_parameters(notebook)
         check_names(f"parameter of {notebook.name}", [*grid, *fixed], defaults)
-        fixed = {name: _as_meant(value, defaults[name]) for name, value in fixed.items()}
-        axes = [
-            [
-                _as_meant(one, defaults[name])
-                for one in (values if isinstance(values, list) else [values])
-            ]
-            for name, values in grid.items()
-        ]
+        axes = [values if isinstance(values, list) else [values] for values in grid.values()]
         if not 0 < math.prod(map(len, axes)) <= MAX_POINTS:
             raise ValueError(f"The grid in {file} must have between 1 and {MAX_POINTS:,} points.")
         inherited = (
@@ -102,23 +94,10 @@ class Sweep:
         return table
 
 
-def _as_meant(value: Any, default: str) -> Any:
-    """A quoted number is a number, and None is null, unless the parameter is one for text."""
-    if not isinstance(value, str) or default.startswith(("'", '"')):
-        return value
-    if re.fullmatch(r"-?(0|[1-9]\d*)(\.\d+)?", value):
-        return json.loads(value)
-    return None if value == "None" else value
-
-
 def _summary(place: Path) -> list[dict[str, Any]]:
     files = sorted(place.glob("*-summary.csv"))
     rows = (row for file in files for row in csv.DictReader(read_text(file).splitlines()))
-    # The apostrophe that guards a formula in a CSV file is no part of the name.
     return [
-        {
-            "measure": re.sub(r"^'(?=[=+@-])", "", row["measure"]),
-            "value": float(row["value"] or "nan"),
-        }
+        {"measure": unguarded(row["measure"]), "value": float(row["value"] or "nan")}
         for row in rows
     ]

@@ -52,7 +52,7 @@ def harder(person: Person, crowd: Sequence[Person], rng: Generator) -> Person:
     """The person, perhaps among others or behind something, with a box as data sets draw them."""
 
     def stranger() -> Person:
-        return crowd[rng.integers(len(crowd))]
+        return crowd[int(rng.integers(len(crowd)))]
 
     if rng.random() < 0.02:
         return _nobody(person, rng)
@@ -109,7 +109,7 @@ def _mirrored(person: Person) -> Person:
     labels[..., SIDE] *= -1
     width = labels.shape[1]
     return Person(
-        person.photo, cv2.flip(person.picture, 1), labels, (width - x1, y0, width - x0, y1)
+        person.photo, person.picture[:, ::-1].copy(), labels, (width - x1, y0, width - x0, y1)
     )
 
 

@@ -34,15 +34,18 @@ def sides_of(classes: NDArray[np.int8], facing: str, leftness: NDArray[np.int8])
     upper_legs, lower_legs = classes == UPPER_LEG, classes == LOWER_LEG
     legs = _split_legs(upper_legs, lower_legs, across, along, facing in _NEAR_SIDE)
     votes = leftness / 100
-    if facing in _NEAR_SIDE:
-        for halves, upper in ((arms, classes == UPPER_ARM), (legs, upper_legs)):
-            # More of the near limb shows than of the far one.
-            lead = halves[upper].mean() if upper.any() else 0
-            near = np.sign(lead) * _NEAR_SIDE[facing]
-            sides += halves * int(near if abs(lead) > 0.3 else _voted(halves, votes))
-        return sides
-    halves = arms + legs
-    return halves * np.int8(_LEFT_LIES.get(facing) or _voted(halves, votes))
+    if facing not in _NEAR_SIDE:
+        return (arms + legs) * np.int8(_LEFT_LIES.get(facing) or _voted(arms + legs, votes))
+    # In profile, more of the near limb shows than of the far one.
+    arm_lead, leg_lead = (
+        halves[shown].mean() if shown.any() else 0
+        for halves, shown in ((arms, classes == UPPER_ARM), (legs, upper_legs | lower_legs))
+    )
+    near = _NEAR_SIDE[facing]
+    sides += arms * int(np.sign(arm_lead) * near if abs(arm_lead) > 0.3 else _voted(arms, votes))
+    # Nothing tells a stride's near leg from its far one. Named as from the front, they stay two.
+    sides += legs * int(np.sign(leg_lead) * near if abs(leg_lead) > 0.55 else 1)
+    return sides
 
 
 def _voted(halves: Signs, votes: NDArray[np.float64]) -> int:

@@ -75,7 +75,7 @@ def _owners(photo: Photo) -> NDArray[np.int8]:
     logits = np.zeros(claims.shape, np.float32)
     if len(rivals):
         rivals = np.flatnonzero(shared)
-        near = window(bounding_box(claims[rivals].any(0)), claims.shape[1:], 20)
+        near = window(bounding_box(claims[rivals].max(0)), claims.shape[1:], 20)
         boxes = np.array(photo.boxes)[rivals] - [near[1].start, near[0].start] * 2
         logits[rivals, *near] = _sam_logits(photo.picture[near], boxes.tolist())
     owners = np.where(claims, logits, -np.inf).argmax(0)

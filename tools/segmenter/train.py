@@ -91,7 +91,11 @@ def _losses(logits: Logits, labels: Tensor) -> Tensor:
     both, either = (predicted * actual).sum((0, 2, 3)), (predicted + actual).sum((0, 2, 3))
     parts_loss = (1 - (both + 10) / (either - both + 10)).mean()
     end_loss = _mean(_binary(logits.end, end / 100), end >= 0)
-    side_loss = _mean(_binary(logits.left, (side + 1) / 2), side != 0)
+    # Strides are rare in PASCAL and the rule on a street, so two legs that show count more.
+    legs = side * (kind == KINDS.index("lower leg"))
+    has_both = ((legs > 0).any((1, 2)) & (legs < 0).any((1, 2)))[:, None, None]
+    weights = (side != 0) * (1 + 2 * (has_both & (kind >= KINDS.index("upper leg"))))
+    side_loss = _mean(_binary(logits.left, (side + 1) / 2), weights)
     return torch.stack(
         [
             2 * owner_loss,
@@ -108,8 +112,8 @@ def _binary(logits: Tensor, chances: Tensor) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits[:, 0], chances, reduction="none")
 
 
-def _mean(values: Tensor, known: Tensor) -> Tensor:
-    return (values * known).sum() / known.sum().clamp(min=1)
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)
 
 
 def _save(network: PartNetwork, optimiser: torch.optim.Optimizer, file: Path) -> None:

@@ -1,20 +1,18 @@
-"""The body parts of the person in a box."""
+"""BodyPix's parts of the person in a box."""
 
 from __future__ import annotations
-
-from dataclasses import replace
 
 import cv2
 import numpy as np
 import torch
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
-from ...checks import check_choice
-from ...images.boxes import Box, check_box, window
-from ...images.reading import Picture, PictureLike, read_image
-from ...images.regions import Regions, grid_regions
+from ...images.boxes import Box, window
+from ...images.reading import Picture
+from ...images.regions import Regions
 from ...runs.files import PathLike
-from ..parts import BANDS, LEVELS, PARTS, at_level
+from ..fallback import SegmentationError, too_small
+from ..parts import PARTS
 from .instances import belongs_to_chosen
 from .network import BodyPix, Heads, load_bodypix, upsample
 
@@ -28,41 +26,16 @@ _MIN_BOX_SHARE = 0.1
 _MIN_PART_SHARE = 0.001
 
 
-class SegmentationError(ValueError):
-    """BodyPix finds no person in the box."""
-
-
-def segment_body(
-    image: PictureLike,
-    box: ArrayLike,
-    level: int = 1,
-    *,
-    bodypix: PathLike | None = None,
-    min_height: float = MIN_HEIGHT,
+def bodypix_parts(
+    picture: Picture, box: Box, checkpoint: PathLike | None = None, min_height: float = MIN_HEIGHT
 ) -> Regions:
-    """The visible parts of the person in `box`, at a level from 0 (24 parts) to 3 (6 parts).
-
-    For a box lower than `min_height` pixels, the regions are horizontal bands and say so.
-    """
-    check_choice("level", level, LEVELS)
-    picture = read_image(image)
-    box = check_box(box, picture.shape)
-    height = box[3] - box[1]
-    if height < min_height:
-        bands = grid_regions(picture, box, rows=len(BANDS), columns=1)
-        note = (
-            f"The players are horizontal bands: the box is {height:.0f} px high, and part maps "
-            f"are unreliable below {min_height:g} px."
-        )
-        return replace(bands, names=BANDS, note=note)
-    parts, others = _segment(load_bodypix(bodypix), picture, box)
-    inside = parts[window(box, picture.shape)]
-    if (inside >= 0).mean() < _MIN_BOX_SHARE:
-        raise SegmentationError(
-            "BodyPix finds no person in the box. Check that it is (x0, y0, x1, y1), or pass other "
-            "players, such as regions=xl.grid_regions(image, box)."
-        )
-    return at_level(Regions(parts, PARTS, spared=others), level)
+    """Level 0's 24 parts, clipped to the box."""
+    if box[3] - box[1] < min_height:
+        return too_small(picture, box, min_height)
+    parts, others = _segment(load_bodypix(checkpoint), picture, box)
+    if (parts[window(box, picture.shape)] >= 0).mean() < _MIN_BOX_SHARE:
+        raise SegmentationError("BodyPix")
+    return Regions(parts, PARTS, spared=others)
 
 
 def _segment(
