@@ -29,7 +29,8 @@ levels = [3]
 fills = ["inpaint"]
 methods = ["kernel", "beta", "auto"]
 max_samples = 64
-margin = 0.03
+segmenter = None  # "bodypix" is the paper's
+margin = "auto"
 match = "best"
 figures = None
 runs = "../runs/lab"
@@ -43,6 +44,7 @@ curves = xl.run_convergence(
     xl.datasets.pedestrians_named(data).biggest(count),
     f"{runs}/convergence",
     levels=levels,
+    segmenter=segmenter,
     fills=fills,
     methods=methods,
     max_samples=max_samples,

@@ -23,6 +23,7 @@
 # %% tags=["parameters"]
 size = 256
 level = 2
+segmenter = None  # None takes the embedded parts
 fill = "inpaint"
 budget = 96
 figures = None
@@ -37,7 +38,8 @@ result = xl.explain_detection(
     detector,
     person.image,
     person.box,
-    regions=person.regions,
+    regions=None if segmenter else person.regions,
+    segmenter=segmenter,
     level=level,
     fill=fill,
     budget=budget,

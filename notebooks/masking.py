@@ -22,6 +22,7 @@
 # %% tags=["parameters"]
 size = 320
 margins = [0, 0.03]
+segmenter = None  # None takes the embedded parts; "bodypix" is the paper's
 figures = None
 
 # %%
@@ -32,7 +33,10 @@ import xailab as xl
 report = xl.Report(figures, "masking")
 detector = xl.load_detector(size=size, accelerate=False)
 person = xl.datasets.sample_pedestrians()[0]
-about = "scikit-image's camera, with parts by BodyPix."
+parts = person.regions
+if segmenter:
+    parts = xl.segment_body(person.image, person.box, 0, segmenter=segmenter)
+about = f"scikit-image's camera, with parts by {segmenter or 'xailab, halved by BodyPix'}."
 
 # %% [markdown]
 # A tight mask can leave a silhouette that the detector still finds, and then the parts' scores say
@@ -42,7 +46,7 @@ about = "scikit-image's camera, with parts by BodyPix."
 pictures = {}
 for margin in margins:
     for fill in ("inpaint", "image-noise", "neighbour-noise"):
-        regions = xl.at_level(person.regions, 1)
+        regions = xl.at_level(parts, 1)
         game = xl.DetectionGame(detector, person.image, person.box, regions, fill, margin=margin)
         nothing = np.zeros(game.n_players)
         pictures[f"{fill} + {margin}: q {game(nothing)[0]:.2f}"] = game.masker(nothing)
@@ -55,7 +59,7 @@ report.figure(
 # Each level merges parts of the one before it. A part that is not visible is not a player.
 
 # %%
-levels = {level: xl.at_level(person.regions, level) for level in range(4)}
+levels = {level: xl.at_level(parts, level) for level in range(4)}
 report.figure("levels", xl.plots.levels_figure(person.image, levels), about)
 
 # %% [markdown]

@@ -27,7 +27,8 @@ size = 256
 precision = "float32"
 level = 3
 fill = "inpaint"
-margin = 0.03
+segmenter = None  # "bodypix" is the paper's
+margin = "auto"
 match = "best"
 method = "auto"
 budget = 64
@@ -46,6 +47,7 @@ report = xl.Report(figures, "pictogram")
 detector = xl.load_detector(model, size=size, precision=precision)
 pedestrians = xl.datasets.pedestrians_named(data).biggest(count)
 options = {"level": level, "margin": margin, "match": match, "method": method, "budget": budget}
+options["segmenter"] = segmenter
 
 study = xl.run_study(detector, pedestrians, f"{runs}/study-{fill}", fill=fill, **options)
 report.table("pedestrians", study.table.drop(columns=["image", "part map"]))

@@ -22,7 +22,8 @@ people = ["camera", "astronaut"]
 size = 256
 level = 1
 fill = "inpaint"
-margin = 0.03
+segmenter = None  # "bodypix" is the paper's
+margin = "auto"
 match = "best"
 samples = 64
 figures = None
@@ -41,9 +42,10 @@ options = {"level": level, "fill": fill, "margin": margin, "match": match, "budg
 values = {}
 for person in xl.datasets.sample_pedestrians():
     if person.key in people:
+        parts = {"segmenter": segmenter} if segmenter else {"regions": person.regions}
         results = {
             name: xl.explain_detection(
-                detector, person.image, person.box, regions=person.regions, method=method, **options
+                detector, person.image, person.box, method=method, **parts, **options
             )
             for name, method in methods.items()
         }

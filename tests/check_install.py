@@ -12,6 +12,16 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 CODE = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL))
+# With an empty cache, and with nothing of Google's.
+OWN_PHOTO = """
+import os
+os.environ |= {"XAILAB_CACHE": "cache", "HF_HOME": "hub"}
+from skimage import data, io
+import xailab as xl
+io.imsave("street.jpg", data.astronaut())
+result = xl.explain_detection(xl.load_detector(), "street.jpg", budget=8)
+assert "torso" in result.values and not os.path.exists("cache")
+"""
 CLEAN = {
     name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "XAILAB_DATA")
 }
@@ -62,5 +72,6 @@ for install in (from_a_wheel, from_git, from_conda):
         run("git", "clone", "--quiet", ROOT, clone, folder=place)
         install(clone, place)
         run("env/bin/python", "-c", CODE, folder=place)
+        run("env/bin/python", "-c", OWN_PHOTO, folder=place)
         assert (place / "relevance.png").stat().st_size > 10_000
         print(f"{install.__name__}: the README's Python ran")

@@ -8,6 +8,8 @@ import xailab as xl
 
 settings.register_profile("quick", max_examples=30, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
+# Otherwise Ultralytics looks up hosts, installs packages and reports its use.
+os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false"}
 
 
 @pytest.fixture(scope="session")

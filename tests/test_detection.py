@@ -4,11 +4,14 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import shap
+import torch
 import toys
 from toys import BOX, WEIGHTS, explain, redness
 
 import xailab as xl
-from xailab.models.detectors.quality import Detections, best_match
+from xailab.models.detectors.quality import Detections, Subject
+
+CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def test_values_of_an_additive_detector():
@@ -23,30 +26,76 @@ def test_values_of_an_additive_detector():
 @pytest.mark.parametrize(
     "function", [toys.additive, lambda image: ([BOX], [0.3 * redness(image)[0]])]
 )
-def test_no_picture_reaches_the_detector_twice(function):
+def test_only_the_unmasked_picture_reaches_the_detector_twice(function):
     detector = toys.Counting(function)
-    assert explain(detector).calls == len(detector.seen) == len(set(detector.seen))
+    assert explain(detector).calls == len(detector.seen) - 1 == len(set(detector.seen))
 
 
-def test_resuming_repeats_no_call_and_refuses_another_game(tmp_path):
+def test_resuming_repeats_only_its_checks_and_refuses_another_game(tmp_path):
     detector, (image, _) = toys.Counting(), toys.scene()
     options = {"regions": xl.grid_regions(image, BOX, rows=6, columns=2)}
     explain(detector, budget=20, **options).save(tmp_path / "first.npz")
     first = xl.load(tmp_path / "first.npz")
-    assert explain(detector, budget=50, resume=first, **options).calls == len(detector.seen) == 50
+    detector.seen.clear()
+    assert explain(detector, budget=50, resume=first, **options).calls == 50
+    # The verdict, the two ends and two calls in between.
+    assert len(detector.seen) == 30 + 5
     with pytest.raises(ValueError, match="fill was 'image-noise', now 'inpaint'"):
         explain(detector, resume=first, fill="inpaint", **options)
+
+
+def test_another_closure_cannot_go_on_from_a_result():
+    def weighted(weights):
+        return lambda image: ([BOX], [0.1 + weights @ redness(image)])
+
+    first, other = explain(weighted(WEIGHTS)), weighted(WEIGHTS[::-1])
+    for use in (lambda: explain(other, resume=first), lambda: xl.smallest_sets(first, other)):
+        with pytest.raises(ValueError, match="scores some of its pictures differently"):
+            use()
+
+
+def test_a_detector_with_randomness_is_an_error():
+    rng = np.random.default_rng(0)
+    with pytest.raises(ValueError, match="randomness"):
+        explain(lambda image: ([BOX], [0.8 * redness(image)[0] + rng.uniform(0, 0.1)]))
+
+
+def test_a_detector_that_draws_changes_nothing():
+    def drawing(image):
+        found = toys.additive(image)
+        image[:] = 255
+        return found
+
+    image, regions = toys.scene()
+    result = xl.explain_detection(drawing, image, regions=regions, fill="image-noise")
+    np.testing.assert_allclose(result.values, WEIGHTS)
+    np.testing.assert_array_equal(image, toys.scene()[0])
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda q: {"boxes": torch.tensor([BOX]), "scores": torch.tensor([q], requires_grad=True)},
+        lambda q: [{"boxes": [BOX], "scores": [q], "labels": ["person"]}],
+        lambda q: np.array([[*BOX, q, 0]]),
+        lambda q: [[*BOX, q], [*BOX, q / 2]],
+        lambda q: [{"box": dict(zip(CORNERS, BOX, strict=True)), "score": q, "label": "person"}],
+    ],
+)
+def test_the_usual_forms_of_output(form):
+    result = explain(lambda image: form(toys.additive(image)[1][0]))
+    np.testing.assert_allclose(result.values, WEIGHTS, atol=1e-6)
 
 
 def test_the_two_quality_rules():
     boxes = np.array([(0, 0, 10, 10), (0, 0, 10, 15), (0, 0, 10, 30)], float)
     found = Detections(boxes, np.array([0.45, 0.55, 0.99]))
-    assert best_match(found, (0, 0, 10, 10), "dice").quality == pytest.approx(0.8 * 0.55)
-    assert best_match(found, (0, 0, 10, 10), "best").quality == pytest.approx(0.5 * 0.99)
-    assert best_match(found.where(found.scores < 0.5), (0, 0, 10, 10), "dice").quality == 0
+    assert Subject((0, 0, 10, 10)).match(found, "dice").quality == pytest.approx(0.8 * 0.55)
+    assert Subject((0, 0, 10, 10)).match(found, "best").quality == pytest.approx(0.5 * 0.99)
+    assert Subject((0, 0, 10, 10)).match(found.where(found.scores < 0.5), "dice").quality == 0
 
 
-@pytest.mark.parametrize("nothing", [([], []), (np.empty((0, 4)), np.empty(0), []), None])
+@pytest.mark.parametrize("nothing", [([], []), (np.empty((0, 4)), np.empty(0), []), None, []])
 def test_no_boxes_is_quality_zero(nothing):
     result = explain(lambda image: ([BOX], [0.8]) if redness(image)[1] > 0.5 else nothing)
     assert result.values.tolist() == pytest.approx([0, 0.8, 0])
@@ -114,6 +163,9 @@ def test_labels_and_batches():
         (([(0.1, 0.1, 0.5, 0.9)], [0.9]), "pixels"),
         (([BOX, BOX], [0.5]), "shape"),
         ({"boxes": []}, "returns"),
+        (([(20, 10, 20, 60)], [0.9]), "x, y, width, height"),
+        (([(30, 40, 20, 60)], [0.9]), "width, height"),
+        (([(10, 20, 70, 40)], [0.9]), "y0, x0"),
     ],
 )
 def test_bad_detector_output_is_an_error(output, cause):

@@ -7,14 +7,18 @@ import pytest
 import torch
 import torch.nn.functional as F
 import toys
+import transformers
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 from torchvision.models import detection
+from torchvision.transforms.v2.functional import resize
 from transformers import AutoImageProcessor
 
 import xailab as xl
 from xailab.images.masking import Masker
+from xailab.methods.hiding import Masking
+from xailab.models.detectors import patches
 from xailab.models.detectors.network import Accelerated
 from xailab.models.incremental import kernels
 from xailab.models.incremental.nodes import Rect
@@ -67,7 +71,8 @@ def test_accelerated_detr_gives_the_same_q(detr, camera, precision, slack):
         for options in ({"precision": precision}, {"accelerate": False})
     )
     np.testing.assert_allclose(fast(presences), plain(presences), atol=slack)
-    fast, plain = (game.variant(camera.regions, "image-noise") for game in (fast, plain))
+    noisy = Masking("image-noise", 0.03)
+    fast, plain = (game.variant(camera.regions, noisy) for game in (fast, plain))
     assert fast(np.full(fast.n_players, 0.6)) == pytest.approx(
         plain(np.full(fast.n_players, 0.6)), abs=slack
     )
@@ -137,15 +142,112 @@ def test_accelerated_torchvision_gives_the_same_outputs_and_leaves_the_model(nam
 
 def test_a_model_that_fails_the_self_check_runs_in_full():
     model, (image, regions) = torchvision_model("retinanet_resnet50_fpn"), toys.scene()
-    calls = []
 
-    def drift(module, arguments, output):
-        calls.append(1)
-        return {name: maps + len(calls) for name, maps in output.items()}
+    def differs_when_traced(module, arguments, output):
+        is_traced = type(arguments[0]) is not torch.Tensor
+        return {name: maps + is_traced for name, maps in output.items()}
 
-    model.backbone.register_forward_hook(drift)
+    presences = np.array([[1, 1, 1], [0, 1, 0]])
+    plain = xl.load_detector(model, accelerate=False)
+    expected = xl.DetectionGame(plain, image, toys.BOX, regions)(presences)
+    model.backbone.register_forward_hook(differs_when_traced)
     with pytest.warns(RuntimeWarning, match="disagrees"):
-        xl.DetectionGame(model, image, toys.BOX, regions)(np.ones(3))
+        result = xl.explain_detection(model, image, toys.BOX, regions=regions, margin=0.03)
+    assert expected[0] != expected[1] and not result.settings["accelerated"]
+    np.testing.assert_allclose(result.estimate.samples().lookup(presences), expected, rtol=1e-4)
+
+
+def test_size_is_the_short_side_and_the_caption_gives_the_real_input(detr):
+    frame = np.zeros((375, 1242, 3), np.uint8)
+    model = torchvision_model("retinanet_resnet50_fpn")
+    for detector in (detr, xl.load_detector(model, size=256)):
+        assert detector.input_size(frame) == [pytest.approx(848, abs=1), 256]
+    regions = xl.grid_regions(frame, toys.BOX, rows=1, columns=1)
+    result = xl.explain_detection(detr, frame, toys.BOX, regions=regions)
+    assert "847 x 256 px" in result.plot().get_supxlabel() and result.settings["accelerated"]
+
+
+def test_boxes_are_shares_of_the_padded_canvas(detr, camera):
+    padded = AutoImageProcessor.from_pretrained(
+        detr.settings["name"], pad_size={"height": 512, "width": 384}
+    )
+    detector = xl.load_detector(detr.module, size=256, processor=padded)
+    shares = [torch.zeros(1, 1, 92), torch.tensor([[[1 / 3, 0.25, 1 / 3, 0.25]]])]
+    (found,) = detector.decode(shares, detector.prepare(camera.image))
+    np.testing.assert_allclose(found.boxes, [[128, 128, 384, 384]], atol=0.01)
+
+
+def test_rt_detr_takes_any_size_and_is_accelerated():
+    torch.manual_seed(0)
+    backbone = transformers.RTDetrResNetConfig(
+        embedding_size=8,
+        hidden_sizes=[8, 16, 16, 16],
+        depths=[1] * 4,
+        layer_type="basic",
+        out_indices=[2, 3, 4],
+    )
+    config = transformers.RTDetrConfig(
+        backbone_config=backbone,
+        encoder_in_channels=[16] * 3,
+        num_labels=1,
+        num_queries=20,
+        decoder_layers=1,
+    )
+    model = transformers.RTDetrForObjectDetection(config)
+    for part in model.modules():
+        if isinstance(part, nn.Conv2d):
+            nn.init.kaiming_normal_(part.weight)
+    detector = xl.load_detector(model, size=200, processor=transformers.RTDetrImageProcessor())
+    result = toys.explain(detector)
+    assert (result.settings["input"], result.settings["accelerated"]) == ([192, 192], True)
+    outputs = [toys.noise(1, 20, 1), toys.noise(1, 20, 4, seed=1)]
+    assert detector.disagreement([one.flip(1) for one in outputs], outputs) == 0
+    assert detector.disagreement([one + 0.01 for one in outputs], outputs) > 1e-3
+
+
+def test_acceleration_holds_where_bytes_are_resized_through_floats_as_on_a_gpu(
+    detr, camera, monkeypatch
+):
+    def as_on_a_gpu(pixels, size, antialias):
+        return resize(pixels.float(), size, antialias=antialias).round().to(pixels.dtype)
+
+    monkeypatch.setattr(patches, "resize", as_on_a_gpu)
+    image, regions = (
+        camera.image[:, :470],
+        xl.grid_regions(camera.image[:, :470], camera.box, rows=2),
+    )
+    plain = xl.load_detector(detr.module, size=256, accelerate=False)
+    fast, full = (xl.DetectionGame(one, image, camera.box, regions) for one in (detr, plain))
+    np.testing.assert_allclose(fast(1 - np.eye(8)[:2]), full(1 - np.eye(8)[:2]), atol=1e-4)
+
+
+def test_the_users_precision_flags_work_and_are_kept(detr, camera, monkeypatch):
+    expected, seen = detr(camera.image).scores, []
+    monkeypatch.setattr(torch.backends.cudnn, "deterministic", True)
+    watch = detr.module.register_forward_hook(
+        lambda *_: seen.append(torch.backends.cudnn.deterministic)
+    )
+    with watch, torch.backends.flags(fp32_precision="ieee"):
+        np.testing.assert_array_equal(detr(camera.image).scores, expected)
+    assert seen == [True]
+
+
+def test_weights_cannot_change_under_a_live_game():
+    model, (image, regions) = torchvision_model("retinanet_resnet50_fpn"), toys.scene()
+    game = xl.DetectionGame(model, image, toys.BOX, regions)
+    model.head.classification_head.cls_logits.bias.data += 1
+    with pytest.raises(ValueError, match="weights have changed"):
+        game(np.ones(3))
+
+
+def test_a_folder_with_missing_weights_or_only_a_pickle_is_refused(tmp_path):
+    config = transformers.ResNetConfig(hidden_sizes=[8] * 4, depths=[1] * 4)
+    transformers.ResNetModel(config).save_pretrained(tmp_path)
+    with pytest.raises(ValueError, match="no weights for classifier"):
+        xl.load_classifier(tmp_path)
+    (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
+    with pytest.raises(OSError, match="no pickles"):
+        xl.load_classifier(tmp_path)
 
 
 class Awkward(nn.Module):
@@ -220,19 +322,26 @@ def test_only_the_reachable_rectangle_is_convolved(monkeypatch):
     assert seen == [14, 15]
 
 
-def test_ultralytics_gets_bgr_and_a_low_threshold():
-    class Yolo:
-        names = {0: "bicycle", 1: "person"}  # noqa: RUF012
+@pytest.mark.parametrize("name", ["yolov8n.yaml", "yolov8n-seg.yaml", "yolov10n.yaml"])
+def test_ultralytics_reports_a_faint_class_behind_a_stronger_one(name):
+    from distributed.protocol import pickle
+    from ultralytics import YOLO
 
-        def predict(self, images, conf=0.25, classes=None, verbose=True):
-            scores = [0.2 * toys.redness(image[..., ::-1])[1:2] for image in images]
-            kept = [score[(score > conf) & (classes == [1])] for score in scores]
-            return [
-                SimpleNamespace(boxes=SimpleNamespace(xyxy=[toys.BOX] * len(s), conf=s))
-                for s in kept
-            ]
-
-    assert toys.explain(Yolo()).values.tolist() == pytest.approx([0, 0.2, 0])
+    yolo = YOLO(name)
+    head = yolo.model.model[-1]
+    for branch in (*head.cv3, *getattr(head, "one2one_cv3", ())):
+        branch[-1].weight.data.zero_()
+        branch[-1].bias.data.fill_(-20)[:2] = torch.tensor([0.1, 0.6]).logit()
+    detector, red = (
+        xl.load_detector(yolo, label=0, size=64),
+        np.full((100, 300, 3), (255, 0, 0), np.uint8),
+    )
+    assert detector(red).scores.max() == pytest.approx(0.1, abs=1e-3)
+    seen = []
+    with detector._model.predictor.model.register_forward_pre_hook(lambda _, x: seen.append(x[0])):
+        detector(red)
+    assert (seen[0].shape[2:], seen[0][0, :, 32, 96].tolist()) == ((64, 192), [1, 0, 0])
+    assert pickle.loads(pickle.dumps(detector))(red).scores.max() == pytest.approx(0.1, abs=1e-3)
 
 
 def test_a_pickle_is_not_loaded(tmp_path):

@@ -17,6 +17,8 @@ from xailab.models.incremental.dense import DenseLayers
 from xailab.models.incremental.lanes import Lanes, batches, lanes_for
 from xailab.models.incremental.winograd import Winograd
 
+pytestmark = pytest.mark.filterwarnings("error:Running the detector in full")
+
 
 @pytest.fixture
 def threads():

@@ -8,7 +8,9 @@ import pytest
 import xailab as xl
 from tools.notebooks import declared_parameters, profile_parameters, run_notebook
 from tools.sweep import Sweep
-from xailab.methods.detection import check_options
+from xailab.body.segment import Segmenting
+from xailab.methods.hiding import Masking
+from xailab.shapley.estimation import Sampling
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.py"))
@@ -37,21 +39,14 @@ def test_each_profiles_parameters_are_valid(script, profile):
     assert set(given) <= set(declared_parameters(script.with_suffix(".ipynb")))
     assert given.get("data", "samples") in PEDESTRIANS | SIGNS
     xl.Recipe(**given.get("recipe", {}))
-    Cam.choose(**given.get("cam", {}))
+    Cam(**given.get("cam", {}))
     budget = given.get("budget") or given.get("samples") or given.get("max_samples", 8)
     for level in given.get("levels", [given.get("level")]):
         for fill in given.get("fills", [given.get("fill", "inpaint")]):
             for method in given.get("methods", [given.get("method", "auto")]):
-                check_options(
-                    level,
-                    fill,
-                    given.get("margin", 0),
-                    given.get("match", "best"),
-                    method,
-                    budget,
-                    0,
-                    None,
-                )
+                Segmenting(level, given.get("segmenter"))
+                Masking(fill, given.get("margin", "auto"), given.get("match", "best"))
+                Sampling(method, budget)
 
 
 TOY = """
@@ -88,7 +83,7 @@ def test_a_sweep_survives_a_failure_and_skips_what_is_done(toy):
     table = sweep_of(toy, fixed + "grid: {x: [0, 2]}").run()
     assert table["failure"][0] == "division by zero"
     assert table["value"][1:].tolist() == [0.5, 21]
-    assert sweep_of(toy, fixed + "Grid: {x: ['2', 1e-1]}").run()["value"].tolist() == [
+    assert sweep_of(toy, fixed + "grid: {x: [2, 1e-1]}").run()["value"].tolist() == [
         0.5,
         21,
         10,

@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import subprocess
@@ -16,11 +17,14 @@ import toys
 from distributed import Client
 from PIL import Image
 from toys import BOX, WEIGHTS, crowd
+from transformers import AutoImageProcessor
 
 import xailab as xl
 from xailab.statistics import mean_with_interval
 
 OPTIONS = {"fill": "image-noise", "level": 3}
+# Calls to probe a function, and for one pedestrian: eight coalitions and the verdict.
+PROBE, EACH = 3, 9
 
 
 def study(out, people, detector=toys.additive, **options):
@@ -41,7 +45,7 @@ def test_only_what_is_missing_is_done_and_a_shorter_run_loses_nothing(tmp_path):
     study(tmp_path, crowd(2), detector)
     detector.seen.clear()
     study(tmp_path, crowd(3), detector)
-    assert len(detector.seen) == 2 + 8
+    assert len(detector.seen) == PROBE + EACH
     assert study(tmp_path, crowd(1), detector).counts["detected"] == 1
     assert xl.load(tmp_path).counts["detected"] == 3
 
@@ -62,12 +66,60 @@ def test_other_settings_pictures_boxes_and_functions_are_refused(tmp_path):
             study(tmp_path, people, detector, **options)
 
 
+def test_another_function_is_refused_when_the_first_pedestrian_is_missed(tmp_path):
+    def scaled(factor):
+        return lambda image: (
+            ([BOX], [factor * toys.redness(image)[0]]) if image.max() > 99 else None
+        )
+
+    faint, clear = crowd(2)
+    people = [replace(faint, source=faint.image // 4), clear]
+    study(tmp_path, people, scaled(1))
+    with pytest.raises(xl.RunMismatchError, match="probe"):
+        study(tmp_path, people, scaled(0.9))
+
+
+def test_changed_annotations_count_everyone_once(tmp_path):
+    def run(*boxes):
+        notes = [
+            {"id": number, "image_id": image, "category_id": 1, "bbox": [x, 10, 20, 60]}
+            for number, (image, x) in enumerate(boxes)
+        ]
+        images = [{"id": image, "file_name": f"{image}.png"} for image in (0, 1)]
+        content = {
+            "images": images,
+            "annotations": notes,
+            "categories": [{"id": 1, "name": "person"}],
+        }
+        (tmp_path / "people.json").write_text(json.dumps(content))
+        people = xl.datasets.coco(tmp_path / "people.json")
+        detector.seen.clear()
+        study(tmp_path / "run", people, detector, segmenter="superpixels", budget=4)
+        return xl.load(tmp_path / "run").counts.sum()
+
+    detector = toys.Counting()
+    for number in (0, 1):
+        Image.fromarray(toys.scene(number)[0]).save(tmp_path / f"{number}.png")
+    assert run((0, 20), (1, 20)) == 2
+    assert run((0, 0), (0, 20), (1, 20)) == 3
+    assert toys.scene(1)[0].tobytes() not in detector.seen
+    assert run((0, 1), (0, 20), (1, 20)) == 3
+
+
 def test_other_weights_are_refused(tmp_path, detr, monkeypatch):
     study(tmp_path, crowd(1), detr, budget=2)
     bias = detr.module.class_labels_classifier.bias
     monkeypatch.setattr(bias, "data", bias.data + 1)
     with pytest.raises(xl.RunMismatchError, match="detector weights"):
         study(tmp_path, crowd(1), detr, budget=2)
+
+
+def test_other_normalisation_is_refused(tmp_path, detr):
+    study(tmp_path, crowd(1), detr, budget=2)
+    processor = AutoImageProcessor.from_pretrained(detr.settings["name"], image_mean=[0.5] * 3)
+    other = xl.load_detector(detr.module, size=256, processor=processor)
+    with pytest.raises(xl.RunMismatchError, match="detector setup"):
+        study(tmp_path, crowd(1), other, budget=2)
 
 
 def test_skipped_and_missed_pedestrians_are_counted_and_left_out_of_means(tmp_path):
@@ -136,7 +188,7 @@ def test_convergence_shares_its_calls_and_knows_the_true_error(tmp_path):
     curves = xl.run_convergence(
         detector, crowd(1), tmp_path, levels=[3], fills=["image-noise"], max_samples=32
     )
-    assert len(detector.seen) <= 2 + 8 + 30
+    assert len(detector.seen) <= PROBE + EACH + 30
     assert curves.errors["true error"].xs(32, level="samples").max() < 0.02
     pd.testing.assert_frame_equal(xl.load(tmp_path).table, curves.table)
 
@@ -166,22 +218,22 @@ def assert_undisturbed(found, folder):
 
 def test_a_study_killed_with_sigkill_resumes(tmp_path):
     process = start_study(tmp_path / "run", log := tmp_path / "first.log")
-    wait_for_lines(log, 2 + 3 * 8 + 3)
+    wait_for_lines(log, PROBE + 3 * EACH + 3)
     process.kill()
     process.wait()
     finished = xl.load(tmp_path / "run").counts["detected"]
     assert 3 <= finished < 8
     found = study(tmp_path / "run", crowd(8), toys.Logging(again := tmp_path / "second.log", 0))
-    assert calls_by_pedestrian(again).total() == 2 + 8 * (8 - finished)
+    assert calls_by_pedestrian(again).total() == PROBE + EACH * (8 - finished)
     assert_undisturbed(found, tmp_path / "calm")
 
 
 def test_two_runs_on_one_folder_take_turns(tmp_path):
     process = start_study(tmp_path / "run", log := tmp_path / "log")
-    wait_for_lines(log, 3)
+    wait_for_lines(log, PROBE + 1)
     found = study(tmp_path / "run", crowd(8), toys.Logging(log))
     assert process.wait() == 0
-    assert calls_by_pedestrian(log).total() == 2 * 2 + 8 * 8
+    assert calls_by_pedestrian(log).total() == 2 * PROBE + 8 * EACH
     assert_undisturbed(found, tmp_path / "calm")
 
 
@@ -193,7 +245,7 @@ def test_a_killed_dask_worker_costs_only_its_unfinished_pedestrian(tmp_path):
         workers = set(client.run(os.getpid).values())
 
         def kill_a_busy_worker():
-            wait_for_lines(log, 2 + 4 * 8 + 3)
+            wait_for_lines(log, PROBE + 4 * EACH + 3)
             finished.update(xl.load(tmp_path / "run").table["pedestrian"])
             busy = int(log.read_text().splitlines()[-1].split()[1])
             assert busy in workers
@@ -208,5 +260,7 @@ def test_a_killed_dask_worker_costs_only_its_unfinished_pedestrian(tmp_path):
     assert finished
     for person in crowd(8):
         if person.key in finished:
-            assert calls[person.image[:4, :4].tobytes().hex()] == 8 + 2 * (person.key == "p0")
+            assert calls[person.image[:4, :4].tobytes().hex()] == EACH + PROBE * (
+                person.key == "p0"
+            )
     assert len({(pid, model) for _, pid, model in lines}) == len({pid for _, pid, _ in lines})

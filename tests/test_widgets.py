@@ -30,7 +30,8 @@ def test_switches_and_sliders_change_q_and_nothing_is_computed_twice():
     assert explorer.masked.value != before
     explorer.sliders["face"].value = 0.5
     assert "q = 0.300" in explorer.reading.value
-    calls = len(detector.seen)
+    # A new fill costs one call, to see whether it hides the person.
+    calls = len(detector.seen) + 1
     explorer.sliders["face"].value = 1
     explorer.show_all.click()
     explorer.fill.value = "inpaint"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -22,3 +22,13 @@ def check_count(name: str, value: Any, lowest: int, highest: int) -> int:
             f"got {value!r}."
         )
     return int(float(value))
+
+
+def entry(name: str, value: Any, table: Mapping[str, Choice]) -> Choice | Callable[..., Any]:
+    """The table's entry of that name, or `value` itself if it is a function."""
+    return value if callable(value) else table[check_choice(name, value, table)]
+
+
+def name_of(value: Any) -> str:
+    """What settings and captions call a table's entry or a user's function."""
+    return value if isinstance(value, str) else getattr(value, "__name__", type(value).__name__)

@@ -1,12 +1,13 @@
 # The sources' own sizes and settings, for a GPU. Without EuroCity Persons, set data: penn_fudan.
-masking: {size: null}
-relevance_maps: {size: null, margin: 0, match: dice, samples: 2048}
-interactions: {size: null, level: 1, budget: 512}
+masking: {size: null, segmenter: bodypix}
+relevance_maps: {size: null, segmenter: bodypix, margin: 0, match: dice, samples: 2048}
+interactions: {size: null, segmenter: bodypix, level: 1, budget: 512}
 pictogram:
   data: eurocity
   count: 100
   size: null
   level: 1
+  segmenter: bodypix
   margin: 0
   match: dice
   method: beta
@@ -20,6 +21,7 @@ convergence:
   fills: [inpaint, image-noise]
   methods: [kernel, kernel-with-replacement, beta, auto]
   max_samples: 4096
+  segmenter: bodypix
   margin: 0
   match: dice
 finetuning:

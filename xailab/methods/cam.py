@@ -1,82 +1,87 @@
-"""Shapley-CAM (Cai, 2025), with Grad-CAM, HiResCAM and a random map as special cases."""
+"""Class activation maps from one layer's output, its gradient and its Hessian."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.overrides import TorchFunctionMode
 from tqdm.auto import tqdm
 
-from ..checks import check_choice
+from ..checks import check_choice, entry, name_of
 from ..models.borrowing import check_precision, computing_in, device_and_dtype, differentiating
-from ..models.classifiers.classifier import Classifier, as_batch, load_classifier
+from ..models.classifiers.classifier import Classifier, as_batch, joined
 from ..models.classifiers.layers import Layer, find_layer
+from ..models.classifiers.loading import load_classifier
+from ..models.classifiers.target import UTILITIES
+from ..runs.fingerprint import differences, weights_sample
+from .cams import CAMS, VARIANTS, CamMethod, Combine
 from .saliency import Saliency
 
-UTILITIES: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "rest": lambda logits: logits + logits.log_softmax(1),
-    "logit": lambda logits: logits,
-    "probability": lambda logits: logits.softmax(1),
-}
-VARIANTS: dict[str, Callable[[torch.Tensor, torch.Tensor], torch.Tensor]] = {
-    "mean": lambda weights, maps: (weights.mean((2, 3), keepdim=True) * maps).sum(1).relu(),
-    "hires": lambda weights, maps: (weights * maps).sum(1).relu(),
-    "elementwise": lambda weights, maps: (weights * maps).relu().sum(1),
-}
-# For each method: its name in figures, and the variant and utility that it has unless told.
-METHODS = {
-    "shapley": ("Shapley-CAM", "mean", "rest"),
-    "gradcam": ("Grad-CAM", "mean", "logit"),
-    "hirescam": ("HiResCAM", "hires", "logit"),
-    "random": ("Random", "mean", "logit"),
-}
+OPTIONS = ("method", "variant", "utility", "layer", "hessian", "precision", "seed")
 _DIFFERENCE_STEP = 0.01
+
+
+class _TwiceDifferentiable(TorchFunctionMode):
+    """Spells out hardsigmoid, whose own derivative has no derivative."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return F.relu6(args[0] + 3) / 6 if func is F.hardsigmoid else func(*args, **(kwargs or {}))
 
 
 @dataclass(frozen=True)
 class Cam:
     """One way of making maps."""
 
-    method: str
-    variant: str
-    utility: str
-    layer: str | None
-    hessian: str
-    precision: str
-    seed: int
+    method: str | Combine = "shapley"
+    variant: str | None = None
+    utility: str | None = None
+    layer: str | None = None
+    hessian: str = "autograd"
+    precision: str = "float32"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        usual = self._entry
+        variant = check_choice("variant", self.variant or usual.variant, VARIANTS)
+        object.__setattr__(self, "variant", variant)
+        utility = check_choice("utility", self.utility or usual.utility, UTILITIES)
+        object.__setattr__(self, "utility", utility)
+        check_choice("hessian", self.hessian, ("autograd", "finite-differences"))
+        check_precision(self.precision)
 
     @classmethod
-    def choose(
-        cls,
-        method: str = "shapley",
-        variant: str | None = None,
-        utility: str | None = None,
-        layer: str | None = None,
-        hessian: str = "autograd",
-        precision: str = "float32",
-        seed: int = 0,
-    ) -> Cam:
-        _, usual_variant, usual_utility = METHODS[check_choice("method", method, METHODS)]
-        return cls(
-            method,
-            check_choice("variant", variant or usual_variant, VARIANTS),
-            check_choice("utility", utility or usual_utility, UTILITIES),
-            layer,
-            check_choice("hessian", hessian, ("autograd", "finite-differences")),
-            check_precision(precision),
-            seed,
+    def of(cls, saliency: Saliency) -> Cam:
+        """The way that made these maps, if `shapley_cam` did."""
+        return cls(**{name: saliency.settings[name] for name in OPTIONS})
+
+    @property
+    def _entry(self) -> CamMethod:
+        found = entry("method", self.method, CAMS)
+        return (
+            found
+            if isinstance(found, CamMethod)
+            else CamMethod(name_of(self.method), combine=found)
         )
 
     @property
     def title(self) -> str:
-        name, usual_variant, _ = METHODS[self.method]
-        return name if self.variant == usual_variant else f"{name} ({self.variant})"
+        usual = self._entry
+        return usual.title if self.variant == usual.variant else f"{usual.title} ({self.variant})"
+
+    def settings(self, model: Classifier, inputs: torch.Tensor) -> dict[str, Any]:
+        """The options, with the precision that the model's own weights impose."""
+        dtype = device_and_dtype(model.module)[1]
+        return vars(self) | {
+            "method": name_of(self.method),
+            "layer": find_layer(model, inputs, self.layer).name,
+            "computed in": self.precision if dtype == torch.float32 else str(dtype).split(".")[1],
+        }
 
     def __call__(
         self, model: Classifier, inputs: torch.Tensor, targets: torch.Tensor | None, start: int = 0
@@ -89,7 +94,7 @@ class Cam:
         with differentiating(model.module):
             passes = [self._forward(model, layer, inputs, 1.0)]
             activations, logits = passes[0]
-            if self.method == "shapley" and self.hessian == "finite-differences":
+            if self._entry.order == 2 and self.hessian == "finite-differences":
                 if self.precision != "float32" or activations.element_size() < 4:
                     raise ValueError("Finite differences need float32; use hessian='autograd'.")
                 scales = (1 + _DIFFERENCE_STEP, 1 - _DIFFERENCE_STEP)
@@ -100,15 +105,37 @@ class Cam:
                     f"Targets must lie in 0..{logits.shape[1] - 1}, the model's classes."
                 )
             features = layer.as_maps(activations.detach()).float()
-            if self.method == "random":
+            if self._entry.order == 0:
                 coarse = random_maps(self.seed, start, targets.shape, layer.grid)
             else:
-                weights = (self._weights(passes, one.to(logits.device)) for one in targets.T)
-                combine = VARIANTS[self.variant]
-                coarse = torch.stack([combine(layer.as_maps(w), features) for w in weights], 1)
+                weights = (self._weights(model, passes, one.to(logits.device)) for one in targets.T)
+                coarse = torch.stack(
+                    [
+                        self._combined(features, layer.as_maps(w), activations.dtype)
+                        for w in weights
+                    ],
+                    1,
+                )
         if not coarse.isfinite().all():
             raise ValueError(f"The gradient at {layer.name!r} is NaN or infinite.")
         return finish_maps(coarse.cpu(), inputs.shape[-2:]), logits.detach().cpu(), targets.cpu()
+
+    def _combined(
+        self, features: torch.Tensor, weights: torch.Tensor, dtype: torch.dtype
+    ) -> torch.Tensor:
+        if self._entry.combine is not None:
+            maps = torch.as_tensor(self._entry.combine(features, weights)).float()
+            if maps.shape != features[:, 0].shape:
+                raise ValueError(
+                    f"{self.title} must return maps of shape {tuple(features[:, 0].shape)}; "
+                    f"got {tuple(maps.shape)}."
+                )
+            return maps
+        terms = VARIANTS[str(self.variant)](features, weights)
+        maps = terms.sum(1).relu()
+        # Where the terms cancel, as they do before a layer norm, only rounding is left.
+        rounding = max(1e-4, torch.finfo(dtype).eps / 4) * terms.abs().sum(1).amax((1, 2))
+        return maps * ~(maps.amax((1, 2)) <= rounding)[:, None, None]
 
     def _forward(
         self, model: Classifier, layer: Layer, inputs: torch.Tensor, scale: float
@@ -125,17 +152,21 @@ class Cam:
 
             stack.enter_context(layer.replaced(model.module, start_graph))
             stack.enter_context(computing_in(self.precision, device_and_dtype(model.module)[0]))
+            stack.enter_context(_TwiceDifferentiable())
             logits = model(inputs.clone())
         return leaves[0], logits
 
     def _weights(
-        self, passes: list[tuple[torch.Tensor, torch.Tensor]], targets: torch.Tensor
+        self,
+        model: Classifier,
+        passes: list[tuple[torch.Tensor, torch.Tensor]],
+        targets: torch.Tensor,
     ) -> torch.Tensor:
-        """W = grad U - H A / 2. Only Shapley-CAM has the second term."""
-        by_autograd = self.method == "shapley" and self.hessian == "autograd"
+        """W = grad U - H A / 2. Only a method of the second order has the second term."""
+        by_autograd = self._entry.order == 2 and self.hessian == "autograd"
         gradient, *shifted = (
             torch.autograd.grad(
-                UTILITIES[self.utility](logits).gather(1, targets[:, None]).sum(),
+                UTILITIES[str(self.utility)](model, logits).gather(1, targets[:, None]).sum(),
                 leaf,
                 create_graph=by_autograd,
                 retain_graph=True,
@@ -172,7 +203,7 @@ def _scaled(maps: torch.Tensor) -> torch.Tensor:
 
 
 def shapley_cam(
-    model: Classifier | torch.nn.Module | str,
+    model: Any,
     images: Any,
     targets: Any = None,
     *,
@@ -186,17 +217,18 @@ def shapley_cam(
     names: one for all images, one for each, several for a single image, or a row for each image.
     `options` are method, variant, utility, layer, hessian, precision and seed.
     """
-    classifier, cam = load_classifier(model), Cam.choose(**options)
+    classifier, cam = load_classifier(model), Cam(**options)
     items = as_batch(images)
+    # Knowing the layers means that the model has run, and so that its classes are known too.
+    settings = cam.settings(classifier, classifier.inputs(items[:1]))
     wanted = _target_rows(classifier, targets, len(items))
     parts = []
     starts = range(0, len(items), batch_size)
     for start in tqdm(starts, cam.title, disable=not progress, delay=2, leave=False):
-        inputs = classifier.inputs(items[start : start + batch_size])
+        inputs, pictures = classifier.inputs_and_pictures(items[start : start + batch_size])
         rows = None if wanted is None else wanted[start : start + batch_size]
-        parts.append((*cam(classifier, inputs, rows, start), classifier.pictures(inputs)))
-    maps, logits, chosen, pictures = (torch.cat(column) for column in zip(*parts, strict=True))
-    settings = asdict(cam) | {"layer": find_layer(classifier, inputs, cam.layer).name}
+        parts.append((*cam(classifier, inputs, rows, start), pictures))
+    maps, logits, chosen, pictures = map(joined, zip(*parts, strict=True))
     return as_saliency(classifier, maps, logits, chosen, pictures, cam.title, settings)
 
 
@@ -214,10 +246,10 @@ def as_saliency(
         targets=targets.flatten().numpy(),
         image_indices=np.arange(len(targets)).repeat(targets.shape[1]),
         pictures=pictures.numpy(),
-        probabilities=logits.softmax(1).numpy(),
+        probabilities=model.probabilities(logits).numpy(),
         class_names=tuple(map(model.class_name, range(logits.shape[1]))),
         title=title,
-        settings=settings | {"model": model.name},
+        settings=settings | {"model": model.name, "weights": weights_sample(model.module)},
     )
 
 
@@ -232,4 +264,13 @@ def _target_rows(model: Classifier, targets: Any, count: int) -> torch.Tensor | 
             f"There are {count} images but targets has shape {given.shape}. Give one class for "
             "all, one for each image, or a row of classes for each image."
         )
-    return torch.tensor([model.class_index(target) for target in given.flat]).view(count, -1)
+    rows = torch.tensor([model.class_index(target) for target in given.flat]).view(count, -1)
+    if rows.shape[1] > 2 and set(rows.unique().tolist()) <= {0, 1}:
+        raise ValueError("targets looks like a 0 or 1 for each label. Give the labels' indices.")
+    return rows
+
+
+def check_same_model(saliency: Saliency, model: Classifier) -> None:
+    now = {"model": model.name, "weights": weights_sample(model.module)}
+    if phrases := differences(saliency.settings, now, shared_only=True):
+        raise ValueError(f"These maps are of another model: {'; '.join(phrases)}.")

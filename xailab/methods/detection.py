@@ -2,27 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from ..body.bodypix.segment import segment_body
-from ..body.parts import LEVELS, at_level
-from ..checks import check_choice
-from ..images.boxes import Box, check_box, iou
-from ..images.fills import FILLS
+from ..body.segment import Segmenter, Segmenting
+from ..images.boxes import Box, area, check_box, check_others
+from ..images.fills import Fill
 from ..images.reading import Picture, PictureLike, read_image
 from ..images.regions import Regions, as_regions
 from ..models.detectors.loading import load_detector
-from ..models.detectors.quality import CONFIDENT, MATCHES
+from ..models.detectors.quality import CONFIDENT, Detections
 from ..runs.files import PathLike
-from ..shapley.estimation import Estimate, check_estimator, estimate
-from .detection_game import MARGIN, DetectionGame, check_margin
+from ..shapley.estimation import Sampling
+from .detection_game import DetectionGame
 from .explanation import Explanation
-
-DEFAULT_LEVEL = 1
-_DUPLICATE_IOU = 0.7
+from .hiding import Masking
 
 
 def explain_detection(
@@ -32,9 +27,12 @@ def explain_detection(
     *,
     level: int | None = None,
     regions: Regions | ArrayLike | None = None,
-    fill: str = "inpaint",
-    margin: float = MARGIN,
-    match: str = "best",
+    segmenter: str | Segmenter | None = None,
+    others: ArrayLike | None = None,
+    visible: ArrayLike | None = None,
+    fill: str | Fill = "inpaint",
+    margin: float | Literal["auto"] = "auto",
+    match: Literal["best", "dice"] = "best",
     method: str = "auto",
     budget: int = 128,
     seed: int = 0,
@@ -44,104 +42,109 @@ def explain_detection(
     bodypix: PathLike | None = None,
     progress: bool = True,
 ) -> Explanation:
-    """How much each part of the person in `box` (x0, y0, x1, y1) adds to their detection.
+    """Find how much each part of a person adds to their detection, found or missed.
 
-    Without a box it explains the biggest detection. The players are BodyPix parts at `level`
-    (by default 1), or your own `regions`. `resume` continues an earlier result of the same game.
+    Parameters
+    ----------
+    detector : Detector, or anything that `load_detector` takes
+    image : path, PIL image or array
+    box : (x0, y0, x1, y1), optional
+        The person, in pixels. By default the biggest detection.
+    level : {0, 1, 2, 3}, optional
+        For up to 24, 14 (the default), 10 or 6 body parts. It merges `regions` too.
+    regions : Regions or label map, optional
+        Your own players.
+    segmenter : {"xailab", "bodypix", "superpixels"} or function, optional
+        As in `segment_body`. A class that is not people gets superpixels by default.
+    others : (n, 4) array, optional
+        Boxes of the picture's other people. A candidate counts only for whom it fits best.
+    visible : (x0, y0, x1, y1), optional
+        The part of the person that is not occluded. A detection of just that is a good one.
+    fill : {"inpaint", "image-noise", "neighbour-noise"} or function
+        What replaces a hidden part.
+    margin : "auto" or float
+        How far parts grow, as a share of the box's height. "auto" starts at 0.03. While the person
+        is detected with every part hidden, it takes 0.06 and then adds the rest of the box.
+    match : {"best", "dice"}
+        The best Dice x score of all candidates, or that of the best-fitting confident one.
+    method : {"auto", "exact", "kernel", "kernel-with-replacement", "lime", "beta"}
+    budget : int
+        The most coalitions to score.
+    seed : int
+    tolerance : float, optional
+        Stop once every standard error is this small.
+    surroundings : bool
+        Add the background on the four sides of the box as players.
+    resume : Explanation, optional
+        An earlier result of the same game. Its calls are reused, and count towards `budget`.
+    bodypix : path, optional
+        The folder or JSON file of a BodyPix checkpoint, to segment with.
+    progress : bool
+
+    Returns
+    -------
+    Explanation
     """
-    check_options(level, fill, margin, match, method, budget, seed, tolerance)
+    segmenting = Segmenting(level, segmenter, bodypix)
+    masking = Masking(fill, margin, match, surroundings)
+    sampling = Sampling(method, budget, seed, tolerance)
+    if regions is not None and segmenter is not None:
+        raise ValueError("Pass regions= or segmenter=, not both.")
     detector, picture = load_detector(detector), read_image(image)
-    if box is None:
-        box = resume.box if resume is not None and resume.box else _biggest(detector, picture)
-    if (
-        regions is None
-        and level is None
-        and resume is not None
-        and resume.picture.shape == picture.shape
-    ):
-        regions, level = resume.regions.without_surroundings(), resume.settings.get("level")
-    players = choose_players(picture, box, level, regions, bodypix)
+    settings = segmenting.settings
+    if resume is not None and resume.box and resume.picture.shape == picture.shape:
+        earlier = resume.settings
+        box = resume.box if box is None else box
+        others = earlier["others"] if others is None else others
+        visible = earlier["visible"] if visible is None else visible
+        if regions is None and all(
+            earlier[key] == one or one is None for key, one in settings.items()
+        ):
+            regions = resume.regions.without_added()
+            settings = {key: earlier[key] for key in settings}
+    box = _biggest(detector, picture) if box is None else box
+    if regions is None:
+        segmenting = segmenting.resolved(detector.finds_people)
+        settings = segmenting.settings
+    players = choose_players(picture, box, regions, segmenting, others, visible)
     game = DetectionGame(
-        detector,
-        picture,
-        box,
-        players,
-        fill,
-        seed,
-        margin=margin,
-        match=match,
-        surroundings=surroundings,
+        detector, picture, box, players, seed=seed, others=others, visible=visible, **vars(masking)
     )
-    earlier = None if resume is None else game.continue_from(resume)
-    found = estimate(
-        game,
-        game.n_players,
-        method,
-        budget,
-        seed,
-        tolerance=tolerance,
-        resume=earlier,
-        sizes=game.sizes,
-        progress=progress,
-    )
-    level = DEFAULT_LEVEL if level is None and regions is None else level
-    return as_explanation(
-        game, found, level=level, method=method, budget=budget, tolerance=tolerance
-    )
-
-
-def check_options(
-    level: int | None,
-    fill: str,
-    margin: float,
-    match: str,
-    method: str,
-    budget: int,
-    seed: int,
-    tolerance: float | None,
-) -> None:
-    """Refuse a bad option before any slow work."""
-    check_choice("level", level, [*LEVELS, None])
-    check_choice("fill", fill, FILLS)
-    check_choice("match", match, MATCHES)
-    check_margin(margin)
-    check_estimator(method, budget, seed, tolerance)
+    return game.explain(sampling, resume, progress, **settings)
 
 
 def choose_players(
     picture: Picture,
     box: ArrayLike,
-    level: int | None,
     regions: Regions | ArrayLike | None,
-    bodypix: PathLike | None,
+    segmenting: Segmenting,
+    others: ArrayLike | None,
+    visible: ArrayLike | None,
 ) -> Regions:
-    if regions is None:
-        return segment_body(
-            picture, box, DEFAULT_LEVEL if level is None else level, bodypix=bodypix
-        )
-    given = as_regions(regions, picture.shape)
-    return given if level is None else at_level(given, level)
-
-
-def as_explanation(game: DetectionGame, found: Estimate, **settings: Any) -> Explanation:
-    # The picture may be the caller's own array, which they are free to change afterwards.
-    picture = game.masker.picture.copy()
-    return Explanation(
-        found, picture, game.regions, "quality q", game.settings | settings, game.box, game.miss
-    )
+    if regions is not None:
+        return segmenting.merge(as_regions(regions, picture.shape))
+    prompt = check_box(box if visible is None else visible, picture.shape)
+    return segmenting.players(picture, prompt, check_others(others, box, picture.shape))
 
 
 def find_people(detector: Any, image: PictureLike) -> list[Box]:
-    """Boxes of the detector's confident detections of its class, the biggest first."""
+    """List the detector's confident detections of its class.
+
+    Parameters
+    ----------
+    detector : Detector, or anything that `load_detector` takes
+    image : path, PIL image or array
+
+    Returns
+    -------
+    list of (x0, y0, x1, y1)
+        Those that score 0.5 or more, without duplicates, the biggest first.
+    """
     picture = read_image(image)
-    found = load_detector(detector)(picture)
-    found = found.where(found.scores >= CONFIDENT)
-    kept: list[Box] = []
-    for corners in found.boxes[np.argsort(-found.scores)]:
-        inside = corners.clip(0, picture.shape[1::-1] * 2)
-        if (inside[2:] - inside[:2]).min() >= 2 and not (iou(kept, inside) > _DUPLICATE_IOU).any():
-            kept.append(check_box(inside, picture.shape))
-    return sorted(kept, key=lambda one: -(one[2] - one[0]) * (one[3] - one[1]))
+    boxes, scores = load_detector(detector).reference(picture)
+    inside = Detections(boxes.clip(0, picture.shape[1::-1] * 2), scores)
+    sides = inside.boxes[:, 2:] - inside.boxes[:, :2]
+    return sorted(inside.where(sides.min(1) >= 2).confident(), key=area, reverse=True)
 
 
 def _biggest(detector: Any, picture: Picture) -> Box:

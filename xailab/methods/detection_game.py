@@ -1,51 +1,59 @@
-"""The game whose players are regions and whose outcome is the quality of one detection."""
+"""The masking game of one person's detection."""
 
 from __future__ import annotations
 
+import copy
+import math
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from ..checks import check_choice
-from ..images.boxes import check_box
+from ..images.boxes import Box, check_box, check_others
+from ..images.fills import Fill
 from ..images.masking import Masker
-from ..images.reading import PictureLike, read_image
+from ..images.reading import Picture, PictureLike, read_image
 from ..images.regions import Regions, as_regions
 from ..models.detectors.base import Watcher
 from ..models.detectors.loading import load_detector
-from ..models.detectors.quality import (
-    MATCHES,
-    Detections,
-    Match,
-    best_match,
-    cause_of_miss,
-    neighbours_of,
-    without_neighbours,
-)
-from ..runs.fingerprint import digest
+from ..models.detectors.neighbours import with_neighbours
+from ..models.detectors.quality import Match, Subject
+from ..models.detectors.target import DetectionTarget, MaskedDetections
 from ..shapley.estimation import Estimate
-from ..shapley.samples import Floats, Samples
-from .explanation import Explanation
-
-MARGIN = 0.03
-_OPTIONS = ("fill", "margin", "match", "seed", "surroundings")
-
-
-def check_margin(margin: float) -> float:
-    if not 0 <= margin <= 0.5:
-        raise ValueError(f"margin is a share of the box's height, from 0 to 0.5; got {margin!r}.")
-    return float(margin)
+from ..shapley.samples import ends
+from .explanation import STILL_DETECTED, Explanation
+from .game import MaskingGame
+from .hiding import MARGIN, Hiding, Masking, hidings
 
 
-class DetectionGame:
-    """Maps (n, k) presences in 0..1 to n qualities. No coalition reaches the detector twice.
+class DetectionGame(MaskingGame):
+    """Maps (n, k) presences of regions, in 0..1, to the quality q of one person's detection.
 
-    Regions grow by `margin` times the box's height, so that no silhouette is left behind.
-    `surroundings` adds the background on each side of the box as further players.
+    Parameters
+    ----------
+    detector : Detector, or anything that `load_detector` takes
+    image : path, PIL image or array
+    box : (x0, y0, x1, y1)
+    regions : Regions or label map
+    fill, seed, match, surroundings, others, visible
+        As in `explain_detection`.
+    margin : float or "auto"
+        As there, but a number by default, so that the players are just `regions`.
+
+    Attributes
+    ----------
+    n_players : int
+    masker : callable
+        Gives the masked picture for one vector of presences.
+    miss : str or None
+        Why the unmasked person is missed, or None if they are detected.
+    sizes : array
+        The players' areas, for `estimate`.
     """
+
+    target: DetectionTarget
 
     def __init__(
         self,
@@ -53,128 +61,104 @@ class DetectionGame:
         image: PictureLike,
         box: ArrayLike,
         regions: Regions | ArrayLike,
-        fill: str = "inpaint",
+        fill: str | Fill = "inpaint",
         seed: int = 0,
         *,
-        margin: float = MARGIN,
+        margin: float | Literal["auto"] = MARGIN,
         match: str = "best",
         surroundings: bool = False,
+        others: ArrayLike | None = None,
+        visible: ArrayLike | None = None,
     ) -> None:
-        self.detector = load_detector(detector)
-        picture = read_image(image)
-        self.box = check_box(box, picture.shape)
-        self.regions = as_regions(regions, picture.shape)
-        self._rule = check_choice("match", match, MATCHES)
-        self._own_players = len(self.regions)
-        players = self.regions.grown(check_margin(margin) * (self.box[3] - self.box[1]))
-        if surroundings:
-            players = players.with_surroundings(self.box)
-            labels = np.where(
-                players.labels >= self._own_players, players.labels, self.regions.labels
-            )
-            self.regions = replace(players, labels=labels)
-        self.masker = Masker(picture, players, fill, seed)
-        self.n_players = len(players)
-        self._options = dict(zip(_OPTIONS, (fill, margin, match, seed, surroundings), strict=True))
-        self._matches: dict[bytes, Match] = {}
-        self._earlier = Samples(self.n_players)
-        self._like: DetectionGame | None = None
+        self._masking = Masking(fill, margin, match, surroundings)
+        self.detector, picture = load_detector(detector), read_image(image)
+        self.box: Box = check_box(box, picture.shape)
+        self.others = check_others(others, box, picture.shape)
+        seen = None if visible is None else check_box(visible, picture.shape)
+        players = as_regions(regions, picture.shape)
+
+        subject, shown = Subject(self.box, seen, self.others), self.detector.reference(picture)
+        subject = with_neighbours(
+            subject, shown, picture, players.without_added(), self.detector.reference
+        )
+        self.miss = subject.cause_of_miss(shown)
+        if self.miss:
+            self.detector.check_box_form(shown, self.box)
+        target = DetectionTarget(self.detector, subject, match)
+        self._reference = target.match(shown).quality
+        self._like: Watcher | None = None
+        self._hide(target, picture, players, seed)
 
     @classmethod
-    def of(cls, result: Explanation, detector: Any) -> DetectionGame:
+    def of(cls, result: Explanation, detector: Any, fill: Fill | None = None) -> DetectionGame:
         """The game that `result` explains, played with `detector`."""
         if result.box is None:
             raise ValueError("This result explains a classifier, not a detection.")
-        options = {name: result.settings[name] for name in _OPTIONS}
-        regions = (
-            result.regions.without_surroundings() if options["surroundings"] else result.regions
+        settings = result.settings
+        names = ("seed", "margin", "match", "surroundings", "others", "visible")
+        options = {name: settings[name] for name in names}
+        return cls(
+            detector, result.picture, result.box, result.regions, fill or result.fill, **options
         )
-        return cls(detector, result.picture, result.box, regions, **options)
 
-    def variant(self, regions: Regions, fill: str) -> DetectionGame:
-        """The same pedestrian's game at another level or with another fill. It starts faster."""
-        options: dict[str, Any] = self._options | {"fill": fill}
-        other = DetectionGame(self.detector, self.masker.picture, self.box, regions, **options)
-        if other.masker.window == self.masker.window:
-            other._like = self
-            other._matches[np.ones(other.n_players, np.float32).tobytes()] = self.matches(
-                np.ones(self.n_players)
-            )[0]
-            other._start = self._start
+    def variant(self, regions: Regions, masking: Masking) -> DetectionGame:
+        """The same person's game with other regions or another fill. It starts faster."""
+        other = copy.copy(self)
+        other._masking, other._like = masking, self._scores.watcher
+        other._hide(self.target, self.masker.picture, regions, self.seed)
         return other
-
-    def __call__(self, presences: ArrayLike) -> Floats:
-        rows = self.masker.check(presences)
-        qualities = self._earlier.lookup(rows)
-        new = np.isnan(qualities)
-        qualities[new] = [match.quality for match in self.matches(rows[new])] if new.any() else []
-        return qualities
 
     def matches(self, presences: ArrayLike) -> list[Match]:
         """For each coalition: q, and the box and score behind it."""
+        self._check_unchanged()
         rows = self.masker.check(presences)
-        _, neighbours = self._start
-        new = list(
-            {row.tobytes(): row for row in rows if row.tobytes() not in self._matches}.values()
-        )
-        for start in range(0, len(new), self.detector.batch_size):
-            batch = np.array(new[start : start + self.detector.batch_size])
-            for row, found in zip(batch, self._watcher(batch), strict=True):
-                self._remember(row, found, neighbours)
-        return [self._matches[row.tobytes()] for row in rows]
+        batches = np.array_split(rows, math.ceil(len(rows) / self.target.batch_size))
+        return [match for batch in batches for match, _ in self._scores.details(batch)]
 
-    @property
-    def sizes(self) -> Floats:
-        """The players' areas. The surroundings are vast, so each counts as an average part."""
-        own = self.regions.areas[: self._own_players]
-        return np.append(own, np.full(self.n_players - len(own), own.mean()))
-
-    @property
-    def miss(self) -> str | None:
-        """Why the unmasked pedestrian is missed, or None if they are detected."""
-        return self._start[0]
+    def explanation(self, estimate: Estimate, **settings: Any) -> Explanation:
+        about = {
+            "others": [list(box) for box in self.others],
+            "input": self.detector.input_size(self.masker.picture),
+            "accelerated": hasattr(self._scores.watcher, "for_masker"),
+            "hides more": self._masking.margin == "auto",
+        }
+        result = super().explanation(estimate, **about | settings)
+        return replace(result, box=self.box, miss=self.miss)
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """All that defines the game; arrays appear as digests."""
-        return {
-            "detector": self.detector.settings | {"weights": self.detector.weights()},
-            "picture": digest([self.masker.picture]),
-            "regions": digest([self.masker.regions.labels, self.regions.names]),
-            "box": list(self.box),
-            **self._options,
+        return super().settings | {
+            "margin": self._margin,
+            "surroundings": self._masking.surroundings,
         }
 
-    def continue_from(self, earlier: Explanation) -> Estimate:
-        """The estimate of an earlier result of this game, whose calls are then not repeated."""
-        estimate = earlier.estimate_for(self.settings)
-        self._earlier = estimate.samples()
-        # A miss needs its neighbours' boxes, which only the detector can give.
-        if earlier.miss is None:
-            self._start = None, np.empty((0, 4))
-        return estimate
-
     @cached_property
-    def _watcher(self) -> Watcher:
-        return self.detector.watch(self.masker, self._like._watcher if self._like else None)
+    def _scores(self) -> MaskedDetections:
+        return self.target.masked(self.masker, self._like)
 
-    @cached_property
-    def _start(self) -> tuple[str | None, NDArray[np.float64]]:
-        """The cause of a miss, and the boxes of neighbours who must not stand in for them."""
-        everything = np.ones((1, self.n_players), np.float32)
-        (shown,) = self._watcher(everything)
-        neighbours, cause = np.empty((0, 4)), cause_of_miss(shown, self.box)
-        if cause is not None:
-            absent = (np.arange(self.n_players) >= self._own_players)[None].astype(np.float32)
-            (hidden,) = self._watcher(absent)
-            neighbours = neighbours_of(shown, hidden)
-            self._remember(absent[0], hidden, neighbours)
-            cause = cause_of_miss(without_neighbours(shown, self.box, neighbours), self.box)
-        self._remember(everything[0], shown, neighbours)
-        return cause, neighbours
+    def _unmasked_again(self) -> float:
+        return self._reference
 
-    def _remember(
-        self, row: NDArray[np.float32], found: Detections, neighbours: NDArray[np.float64]
-    ) -> None:
-        own = without_neighbours(found, self.box, neighbours)
-        self._matches[row.tobytes()] = best_match(own, self.box, self._rule)
+    def _hide(self, target: DetectionTarget, picture: Picture, regions: Regions, seed: int) -> None:
+        """Take the least hiding that loses the detection, or the least of all if none does."""
+        ways = hidings(regions, self.box, self._masking)
+        self._use(target, picture, next(ways), seed)
+        if self._masking.margin != "auto":
+            return
+        ((match, is_detected),) = self._scores.details(ends(self.n_players)[1:].astype(np.float32))
+        if is_detected or match.quality > STILL_DETECTED:
+            for hiding in ways:
+                masker = Masker(picture, hiding.masked, self._masking.fill, seed)
+                (found,) = self.detector.detect([masker.all_hidden])
+                is_lost = target.subject.cause_of_miss(found) is not None
+                if is_lost and target.match(found).quality <= STILL_DETECTED:
+                    return self._use(target, picture, hiding, seed)
+
+    def _use(self, target: DetectionTarget, picture: Picture, hiding: Hiding, seed: int) -> None:
+        for stale in ("settings", "_scores", "_known"):
+            vars(self).pop(stale, None)
+        super().__init__(target, picture, hiding.masked, self._masking.fill, seed)
+        self.regions, self._margin = hiding.regions, hiding.margin
+        # What a game adds is vast, so each such player counts as an average part.
+        own = hiding.regions.without_added().areas
+        self.sizes = np.append(own, np.full(self.n_players - len(own), own.mean()))

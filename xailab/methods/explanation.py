@@ -9,17 +9,27 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from ..images.boxes import Box
+from ..images.fills import FILLS
 from ..images.reading import Picture
 from ..images.regions import Regions
 from ..images.zoom import Zoom
 from ..runs.files import PathLike, write_archive
-from ..runs.fingerprint import differences
 from ..shapley.estimation import Estimate
 from ..shapley.interactions import interactions
 
 if TYPE_CHECKING:
     import shap
     from matplotlib.figure import Figure
+
+# With every part hidden, a q above this is still a detection.
+STILL_DETECTED = 0.5
+
+
+def notes_on(miss: str | None, regions: Regions, hidden: float) -> list[str]:
+    notes = [miss and f"The detector misses this pedestrian: {miss}.", regions.note]
+    if hidden > STILL_DETECTED:
+        notes.append("They are still detected with every part hidden, so the values say little.")
+    return [note for note in notes if note]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -70,8 +80,7 @@ class Explanation:
     @property
     def notes(self) -> list[str]:
         """What a reader must know besides the numbers."""
-        missed = self.miss and f"The detector misses this pedestrian: {self.miss}."
-        return [note for note in (missed, self.regions.note) if note]
+        return notes_on(self.miss, self.regions, 0.0 if self.box is None else self.hidden)
 
     @property
     def headline(self) -> str:
@@ -87,18 +96,20 @@ class Explanation:
             interactions(self.estimate.samples(), self.settings["seed"]), names, names
         )
 
-    def estimate_for(self, game_settings: dict[str, Any]) -> Estimate:
-        """The estimate, if it is one of the game with these settings."""
-        if phrases := differences(
-            {key: self.settings.get(key) for key in game_settings}, game_settings
-        ):
-            raise ValueError(f"The earlier result is of a different game: {'; '.join(phrases)}.")
-        return self.estimate
+    @property
+    def fill(self) -> str:
+        """The fill's name, if the game can be rebuilt from that."""
+        if self.settings["fill"] not in FILLS:
+            raise ValueError(
+                f"This result hid its regions with your function {self.settings['fill']}. Add that "
+                "to xl.FILLS under this name to go on from it."
+            )
+        return str(self.settings["fill"])
 
     def cropped(self, max_side: int = 640) -> Explanation:
         """The same result on just the part of the picture around the regions, at a bounded size."""
         zoom = Zoom(self.regions.box, self.picture.shape, max_side)
-        regions = Regions(zoom.labels(self.regions.labels), self.regions.names, self.regions.note)
+        regions = replace(self.regions, labels=zoom.labels(self.regions.labels), spared=None)
         return replace(
             self,
             picture=zoom.picture(self.picture),

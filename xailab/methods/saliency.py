@@ -54,7 +54,9 @@ class Saliency:
         """A map's class and that class's probability."""
         target = self.targets[index]
         probability = self.probabilities[self.image_indices[index], target]
-        return f"{self.class_names[target]} ({probability:.1%})"
+        return f"{self.class_names[target]} ({probability:.1%})" + (
+            "" if self.maps[index].any() else ", blank"
+        )
 
     def plot(self) -> Figure:
         from ..plots.saliency import saliency_maps

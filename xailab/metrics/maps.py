@@ -1,4 +1,4 @@
-"""The per-image metrics of a map, and the maps that never look at the model."""
+"""The arithmetic behind the metrics, and the maps that never look at the model."""
 
 from __future__ import annotations
 
@@ -30,28 +30,6 @@ def adcc(coherency: Any, complexity: Any, average_drop: Any) -> Any:
     """The harmonic mean of coherency, 1 - complexity and 1 - average drop."""
     with np.errstate(divide="ignore"):
         return 3 / (1 / coherency + 1 / (1 - complexity) + 1 / (1 - average_drop))
-
-
-def confidence_metrics(
-    maps: torch.Tensor,
-    maps_again: torch.Tensor,
-    original: torch.Tensor,
-    kept: torch.Tensor,
-    deleted: torch.Tensor,
-) -> dict[str, torch.Tensor]:
-    """Metrics from the class's probability on x, on m x (mapped again) and on (1 - m) x."""
-    drop = ((original - kept) / original).clamp(0, 1)
-    coherency = ((correlation(maps, maps_again) + 1) / 2).nan_to_num(0)
-    complexity = maps.mean((1, 2))
-    return {
-        "ADCC": adcc(coherency, complexity, drop),
-        "average drop": drop,
-        "coherency": coherency,
-        "complexity": complexity,
-        "increase in confidence": (kept > original).float(),
-        "drop in deletion": ((original - deleted) / original).clamp(0, 1),
-        "blank": (maps.amax((1, 2)) == 0).float(),
-    }
 
 
 def box_metrics(

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 import torch
 
 from ..checks import check_choice
+from ..runs.fingerprint import weights_sample
+
+_CHECKPOINTING = ("grad_checkpointing", "gradient_checkpointing")
 
 
 def choose_device(device: str | torch.device | None) -> torch.device:
@@ -36,21 +41,65 @@ def computing_in(precision: str, device: torch.device) -> torch.autocast:
 
 
 @contextmanager
-def evaluating(module: torch.nn.Module) -> Iterator[None]:
-    """Evaluation mode with frozen parameters; every flag is put back afterwards."""
-    training = [part for part in module.modules() if part.training]
-    trainable = [weight for weight in module.parameters() if weight.requires_grad]
+def true_float32(module: torch.nn.Module) -> Iterator[None]:
+    """By default CUDA rounds float32 convolutions to ten bits."""
+    convolutions = torch.backends.cudnn.conv  # type: ignore[attr-defined]
+    if device_and_dtype(module)[0].type != "cuda":
+        yield
+        return
+    before, convolutions.fp32_precision = convolutions.fp32_precision, "ieee"
     try:
-        for part in training:
-            part.training = False
-        for weight in trainable:
-            weight.requires_grad_(False)
         yield
     finally:
-        for part in training:
-            part.training = True
+        convolutions.fp32_precision = before
+
+
+def weights_state(module: torch.nn.Module) -> Any:
+    """Changes with any step of an optimiser, and with any load of other weights."""
+    return weights_sample(module), [w._version for w in module.parameters() if not w.is_inference()]
+
+
+@contextmanager
+def evaluating(module: torch.nn.Module) -> Iterator[None]:
+    """Evaluation mode with frozen parameters; every flag is put back afterwards."""
+    parts = list(module.modules())
+    modes = [part.training for part in parts]
+    trainable = [weight for weight in module.parameters() if weight.requires_grad]
+    # Checkpointing runs layers twice, and out of reach of autograd.grad.
+    checkpointing = [
+        (part, flag) for part in parts for flag in _CHECKPOINTING if vars(part).get(flag) is True
+    ]
+    try:
+        if any(modes):
+            module.eval()
+        for part in parts:
+            if part.training:
+                part.training = False
+        for weight in trainable:
+            weight.requires_grad_(False)
+        for part, flag in checkpointing:
+            setattr(part, flag, False)
+        with _uncompiled():
+            yield
+    finally:
+        # Through the model's own `train`, which is where it drops what it cached.
+        if any(modes):
+            module.train()
+            for part, mode in zip(parts, modes, strict=True):
+                if part.training and not mode:
+                    part.eval()
+            for part, mode in zip(parts, modes, strict=True):
+                part.training = mode
         for weight in trainable:
             weight.requires_grad_(True)
+        for part, flag in checkpointing:
+            setattr(part, flag, True)
+
+
+def _uncompiled() -> AbstractContextManager[Any]:
+    """Compiled code skips hooks. Nothing is compiled until the compiler has been imported."""
+    is_imported = "torch._dynamo" in sys.modules
+    return torch.compiler.set_stance("force_eager") if is_imported else nullcontext()
 
 
 @contextmanager

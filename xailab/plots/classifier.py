@@ -100,7 +100,7 @@ def metric_bars(evaluation: Evaluation) -> Figure:
         f"{settings['data']['name']}, {evaluation.rows['image'].nunique():,} images. "
         f"{settings['model']['name']} at "
         f"{settings['input size'][0]} px, layer {settings['cam']['layer']}, "
-        f"{settings['cam']['precision']}. Black lines are 95% intervals.",
+        f"{settings['cam']['computed in']}. Black lines are 95% intervals.",
     )
     return figure
 

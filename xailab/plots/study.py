@@ -39,7 +39,8 @@ def study_figure(study: Study, level: int | None, heights: Sequence[float] | Non
     settings = study.settings
     caption(
         figure,
-        f"{settings['data']}: {study.headline}. {describe(settings)}, method {settings['method']}, "
+        f"{settings['data']}: {study.headline}. "
+        f"{describe(settings, study.table['input'])}, method {settings['method']}, "
         f"up to {settings['budget']} calls each.",
     )
     return figure
@@ -58,7 +59,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
         axes.set_title(f"B - A in {measure}, 95% interval")
     found = ", ".join(f"{name} {count}" for name, count in comparison.found.items())
     described = (
-        f"{letter}: {describe(one.settings)}"
+        f"{letter}: {describe(one.settings, one.table['input'])}"
         for letter, one in zip("AB", comparison.studies, strict=True)
     )
     caption(figure, f"{settings['data']}, found by {found}. {'. '.join(described)}.")
@@ -79,10 +80,14 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
 
 def _pictograms(means: Mapping[str, pd.Series], level: int, more: int) -> tuple[Figure, list[Axes]]:
     """A pictogram for each set of means on one colour scale, and `more` empty axes beside them."""
+    # Only body parts can be drawn on a body.
+    means = {title: one for title, one in means.items() if one.index.isin(PLAYER_NAMES).any()}
     widths = [4.2 if level == 0 else 2.2] * len(means) + [4.0] * more
     figure, (row,) = panels(
         1, len(widths), (sum(widths) + 1) / len(widths), 4.6, width_ratios=widths
     )
+    if not means:
+        return figure, list(row)
     colours = centred_colours(
         pd.concat([one[one.index.isin(PLAYER_NAMES)] for one in means.values()])
     )

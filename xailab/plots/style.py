@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import io
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -92,15 +92,19 @@ def caption(figure: Figure, text: str) -> None:
     figure.supxlabel(lines, fontsize=8, color="#444444", parse_math=False)
 
 
-def describe(settings: Mapping[str, Any]) -> str:
-    """The model, its input size and the masking behind a result."""
+def describe(settings: Mapping[str, Any], inputs: Iterable[Any] = ()) -> str:
+    """The model, its input size and the masking behind a result. A study gives its `inputs`."""
     model = settings.get("detector") or settings["model"]
-    phrases = [model["name"] + (f" at {model['size']} px" if model.get("size") else "")]
+    sizes = [one for one in dict.fromkeys(inputs) if isinstance(one, str) and one]
+    size = " x ".join(map(str, settings.get("input") or ())) or model.get("size")
+    if sizes:
+        size = sizes[0] if len(sizes) == 1 else f"{len(sizes)} sizes such as {sizes[0]}"
+    phrases = [model["name"] + (f" at {size} px" if size else "")]
     if model.get("precision", "float32") != "float32":
         phrases.append(model["precision"])
     phrases += [
         f"{key} {settings[key]}"
-        for key in ("level", "fill", "margin")
+        for key in ("segmenter", "level", "fill", "margin")
         if settings.get(key) is not None
     ]
     return ", ".join(phrases)

@@ -46,7 +46,7 @@ def swapped_background_accuracy(model: Classifier, signs: Signs, *, seed: int = 
     """Accuracy as it is and with each box pasted over a sign of another class, and how often the
     pasted picture gets the class of its background.
     """
-    rng = np.random.default_rng(seed)
+    rng, signs = np.random.default_rng(seed), signs.for_classes(model.class_names)
     labels = np.array([sign.label for sign in signs])
     if len(set(labels)) < 2:
         raise ValueError("Swapping backgrounds needs signs of at least two classes.")

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from ..statistics import mean_with_interval
+from .evaluation import Evaluation
 from .study_result import Study, in_body_order
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_COLUMNS = ["first", "second", "difference", "low", "high", "count"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -40,8 +43,27 @@ class Comparison:
         return picture + table_html(self.found.to_frame()) + table_html(self.table)
 
 
-def compare(study: Study, other: Study, *, names: tuple[str, str] | None = None) -> Comparison:
-    """Pair two studies, such as of two detectors or two fills, by pedestrian and part."""
+def compare(
+    study: Study | Evaluation, other: Study | Evaluation, *, names: tuple[str, str] | None = None
+) -> Any:
+    """Pair two studies by pedestrian and part, or two evaluations by image.
+
+    Parameters
+    ----------
+    study, other : two of Study, or two of Evaluation
+        Such as of two detectors, two fills or two kinds of map.
+    names : (str, str), optional
+        What figures call two studies. By default the first setting in which they differ.
+
+    Returns
+    -------
+    Comparison, or DataFrame
+        For evaluations, each metric's two means and their difference with its 95% interval.
+    """
+    if isinstance(study, Evaluation) and isinstance(other, Evaluation):
+        return _compare_evaluations(study, other)
+    if not (isinstance(study, Study) and isinstance(other, Study)):
+        raise TypeError("compare takes two studies, or two evaluations.")
     first, second = (one.table[one.table["status"] != "skipped"] for one in (study, other))
     people = pd.merge(
         first.drop_duplicates("pedestrian"), second.drop_duplicates("pedestrian"), on="pedestrian"
@@ -71,7 +93,7 @@ def compare(study: Study, other: Study, *, names: tuple[str, str] | None = None)
             before, after = group[f"{measure}_x"], group[f"{measure}_y"]
             change = mean_with_interval(after - before, group["image_x"])
             rows.append([measure, part, before.mean(), after.mean(), *change.values()])
-    columns = ["measure", "part", "first", "second", "difference", "low", "high", "count"]
+    columns = ["measure", "part", *_COLUMNS]
     return Comparison(
         pd.DataFrame(rows, columns=columns).set_index(["measure", "part"]),
         pd.Series(
@@ -82,13 +104,31 @@ def compare(study: Study, other: Study, *, names: tuple[str, str] | None = None)
     )
 
 
+def _compare_evaluations(first: Evaluation, second: Evaluation) -> pd.DataFrame:
+    if first.settings["data"]["content"] != second.settings["data"]["content"]:
+        raise ValueError("The two evaluations are of different pictures, so they cannot be paired.")
+    # Each image's first row is of the method; the baselines follow.
+    own = [one.scores().drop_duplicates("image").set_index("image") for one in (first, second)]
+    before, after = own[0].align(own[1], join="inner", axis=0)
+    rows = {
+        metric: [
+            before[metric].mean(),
+            after[metric].mean(),
+            *mean_with_interval(after[metric] - before[metric], before["track"]).values(),
+        ]
+        for metric in first.metrics
+        if metric in second.metrics
+    }
+    return pd.DataFrame.from_dict(rows, "index", columns=_COLUMNS).rename_axis("metric")
+
+
 def _names(study: Study, other: Study) -> tuple[str, str]:
     """The first setting that tells the two apart."""
     first, second = (
         {**one.settings["detector"], **one.settings, "detector": None} for one in (study, other)
     )
     for key in first:
-        if first[key] != second.get(key) and key != "weights":
+        if first[key] != second.get(key) and key not in ("weights", "setup", "segmenter weights"):
             return f"{key} {first[key]}".removeprefix(
                 "name "
             ), f"{key} {second.get(key)}".removeprefix("name ")

@@ -3,23 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import pandas as pd
 
+from ..body.parts import at_level
+from ..body.segment import Segmenter, Segmenting
+from ..checks import name_of
 from ..datasets.records import Pedestrian
-from ..methods.detection import check_options, choose_players
-from ..methods.detection_game import MARGIN, DetectionGame
+from ..images.fills import Fill
+from ..methods.hiding import Masking
 from ..models.detectors.base import Detector
 from ..models.detectors.loading import load_detector
 from ..runs.files import PathLike
 from ..runs.folder import RunFolder
-from ..shapley.estimation import Estimate, estimate
-from .pedestrian_runs import read_index, read_pieces, run_over_pedestrians
+from ..shapley.estimation import Estimate, Sampling, estimate
+from .pedestrian_runs import PedestrianRun, read_index, read_pieces
+from .study import game_of
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,65 +94,77 @@ def run_convergence(
     out: PathLike,
     *,
     levels: Sequence[int] = (1, 3),
-    fills: Sequence[str] = ("inpaint", "image-noise"),
+    segmenter: str | Segmenter | None = None,
+    fills: Sequence[str | Fill] = ("inpaint", "image-noise"),
     methods: Sequence[str] = ("kernel", "beta", "auto"),
     max_samples: int = 512,
-    margin: float = MARGIN,
-    match: str = "best",
+    margin: float | Literal["auto"] = "auto",
+    match: Literal["best", "dice"] = "best",
     seed: int = 0,
     client: Any = None,
     progress: bool = True,
 ) -> Convergence:
-    """Each method at 8, 16, ... `max_samples` samples, saved in `out` as each pedestrian finishes.
+    """Run each method at 8, 16, ... `max_samples` samples, saving each pedestrian as they finish.
 
-    All sizes and methods share one game, so no coalition is paid for twice.
+    All sizes and methods share one game, so no coalition is paid for twice. Pedestrians who are
+    missed, or whose part map failed, are left out.
+
+    Parameters
+    ----------
+    detector, pedestrians, out, segmenter, margin, match, seed, client, progress
+        As in `run_study`.
+    levels, fills, methods : sequences
+        Each combination is run. Each level merges the parts of the finest.
+    max_samples : int
+
+    Returns
+    -------
+    Convergence
     """
-    for level, fill, method in product(levels, fills, methods):
-        check_options(level, fill, margin, match, method, max_samples, seed, None)
+    if not (len(levels) and len(fills) and len(methods)):
+        raise ValueError("levels, fills and methods must not be empty.")
+    segmenting = min(
+        (Segmenting(level, segmenter) for level in levels), key=lambda one: one.level or 0
+    )
+    maskings = [Masking(fill, margin, match) for fill in fills]
+    samplings = [Sampling(method, max_samples, seed) for method in methods]
     if max_samples < 8:
         raise ValueError(f"max_samples must be at least 8; got {max_samples}.")
-    options = {
-        "levels": levels, "fills": fills, "methods": methods, "max_samples": max_samples,
-        "margin": margin, "match": match, "seed": seed,
+    settings = {
+        "level": None, "levels": levels, "fills": list(map(name_of, fills)), "methods": methods,
+        "max_samples": max_samples, "margin": margin, "match": match, "seed": seed,
     }  # fmt: skip
-    analysis = partial(_curves, options=options)
-    folder, index = run_over_pedestrians(
-        "convergence",
-        analysis,
-        load_detector(detector),
-        pedestrians,
-        out,
-        options,
-        client=client,
-        progress=progress,
+    analysis = partial(_curves, levels=levels, maskings=maskings, samplings=samplings)
+    run = PedestrianRun(
+        "convergence", analysis, load_detector(detector), segmenting, fills, settings
     )
-    return Convergence.read(folder, index)
+    return Convergence.read(*run.run(pedestrians, out, client, progress))
 
 
-def _curves(detector: Detector, person: Pedestrian, options: dict[str, Any]) -> dict[str, Any]:
-    seed, most = options["seed"], options["max_samples"]
+def _curves(
+    detector: Detector,
+    person: Pedestrian,
+    levels: Sequence[int],
+    maskings: Sequence[Masking],
+    samplings: Sequence[Sampling],
+) -> dict[str, Any]:
+    assert person.regions is not None
+    if person.regions.note:
+        return {"left out": person.regions.note}
+    seed, most = samplings[0].seed, samplings[0].budget
     rows: list[list[Any]] = []
-    for level, fill in product(options["levels"], options["fills"]):
-        regions = choose_players(person.image, person.box, level, person.regions, None)
-        game = DetectionGame(
-            detector,
-            person.image,
-            person.box,
-            regions,
-            fill,
-            seed,
-            margin=options["margin"],
-            match=options["match"],
-        )
-        if game.miss or regions.note:
-            return {"left out": f"missed: {game.miss}" if game.miss else regions.note}
+    for level, masking in product(levels, maskings):
+        merged = replace(person, regions=at_level(person.regions, level))
+        game = game_of(detector, merged, masking, seed)
+        if game.miss:
+            return {"left out": f"missed: {game.miss}"}
         n = game.n_players
         exact = estimate(game, n, "exact").values if 2**n <= most else np.full(n, np.nan)
-        for method in options["methods"]:
+        for method in (sampling.method for sampling in samplings):
             found: Estimate | None = None
             for samples in (2**power for power in range(3, most.bit_length())):
                 earlier = found if method == "auto" else None
                 found = estimate(game, n, method, samples, seed, resume=earlier, sizes=game.sizes)
-                columns = zip(regions.names, found.values, exact, strict=True)
-                rows += [[level, fill, method, samples, *values] for values in columns]
+                columns = zip(game.regions.names, found.values, exact, strict=True)
+                rows += [[level, name_of(masking.fill), method, samples, *one] for one in columns]
     return {"rows": rows}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,24 +14,28 @@ import torch
 import torch.nn.functional as F
 
 from ..datasets.records import Sign, Signs
-from ..methods.cam import Cam, finish_maps, random_maps
+from ..methods.cam import Cam, check_same_model, finish_maps, random_maps
 from ..methods.saliency import Saliency
+from ..methods.sampled_cam import SAMPLED_OPTIONS, sampled_cam
 from ..metrics.maps import (
     CENTRED_SIGMAS,
     box_metrics,
     centred_map,
-    confidence_metrics,
     correlation,
     grid_hits,
 )
-from ..models.classifiers.classifier import Classifier, load_classifier
+from ..metrics.table import METRICS, MapBatch, scores_of
+from ..models.classifiers.classifier import Classifier
 from ..models.classifiers.layers import find_layer
+from ..models.classifiers.loading import load_classifier
 from ..runs.files import PathLike
 from ..runs.folder import open_run
 from ..runs.pieces import finish_pieces
 from .evaluation import PIECE_SIZE, Evaluation
 
 _BATCH_SIZE = 16
+# Raise it when the same settings come to give other scores, so that old and new never mix.
+_REVISION = 2
 # A place in the series that no image has, so that a second random map differs from the first.
 _ELSEWHERE = 2**40
 
@@ -58,13 +62,16 @@ def evaluate_cam(
 
     The same call again does only what is missing. `client` is a Dask client.
     """
-    classifier, cam = load_classifier(model), Cam.choose(**options)
+    classifier, cam = load_classifier(model), Cam(**options)
     first = classifier.inputs(signs[:1])
-    _check_classes(classifier, signs)
+    settings = cam.settings(classifier, first)
+    signs = signs.for_classes(classifier.class_names)
     identity = {
+        "revision": _REVISION,
         "model": {"name": classifier.name, **classifier.fingerprint()},
         "data": {"name": signs.name, "images": len(signs), "content": signs.digest()},
-        "cam": asdict(cam) | {"layer": find_layer(classifier, first, cam.layer).name},
+        "cam": settings,
+        "metrics": list(METRICS),
         "input size": first.shape[-2:],
     }
     pieces = {str(piece.start): piece for piece in _pieces(signs, cam.seed)}
@@ -76,51 +83,58 @@ def evaluate_cam(
         return Evaluation.read(folder)
 
 
-def cam_metrics(model: Classifier, saliency: Saliency) -> pd.DataFrame:
-    """The metrics that need no box, for each map of a `shapley_cam` result and its own target."""
-    cam = Cam.choose(
-        **{name: value for name, value in saliency.settings.items() if name != "model"}
-    )
+def cam_metrics(model: Any, saliency: Saliency) -> pd.DataFrame:
+    """Score each map of a result, for its own target, on the metrics that need no box.
+
+    Parameters
+    ----------
+    model : Classifier
+        The one behind the maps, with its preprocessing.
+    saliency : Saliency
+        From `shapley_cam` or `sampled_cam`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each map, and a column for each entry of `METRICS`.
+    """
+    model = load_classifier(model)
+    check_same_model(saliency, model)
     rows = []
     for one in map(saliency.only, range(len(saliency.maps))):
         targets = torch.tensor(one.targets)[:, None]
         original = torch.tensor(one.probabilities).gather(1, targets)[:, 0]
-        scores = _map_metrics(
-            model, model.inputs_of(one.pictures), torch.tensor(one.maps), cam, targets, original
-        )
+        if one.estimate is None:
+            cam = Cam.of(one)
+            remap, precision = partial(_remap, model, cam, targets), cam.precision
+        else:
+            remap, precision = partial(_resample, model, one), "float32"
+        probability = partial(_probability, model, targets, precision)
+        inputs = model.inputs_of(one.pictures)
+        scores = scores_of(MapBatch(torch.tensor(one.maps), inputs, original, probability, remap))
         rows.append({name: float(value) for name, value in scores.items()})
     return pd.DataFrame(rows)
 
 
-def _map_metrics(
-    model: Classifier,
-    inputs: torch.Tensor,
-    maps: torch.Tensor,
-    cam: Cam,
-    targets: torch.Tensor,
-    original: torch.Tensor,
-) -> dict[str, torch.Tensor]:
-    """The confidence metrics of `cam`'s maps for targets (B, 1) of probability `original`."""
-    again, logits, _ = cam(model, inputs * maps[:, None], targets, _ELSEWHERE)
-    kept = logits.softmax(1).gather(1, targets)[:, 0]
-    deleted = _probability(model, inputs * (1 - maps[:, None]), targets, cam)
-    return confidence_metrics(maps, again[:, 0], original, kept, deleted)
+def _remap(
+    model: Classifier, cam: Cam, targets: torch.Tensor, inputs: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    maps, logits, _ = cam(model, inputs, targets, _ELSEWHERE)
+    return maps[:, 0], model.probabilities(logits).gather(1, targets)[:, 0]
+
+
+def _resample(
+    model: Classifier, like: Saliency, inputs: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    options, target = {name: like.settings[name] for name in SAMPLED_OPTIONS}, int(like.targets[0])
+    again = sampled_cam(model, inputs, target, **options, progress=False)
+    return torch.tensor(again.maps), torch.tensor(again.probabilities[:, target])
 
 
 def _probability(
-    model: Classifier, inputs: torch.Tensor, targets: torch.Tensor, cam: Cam
+    model: Classifier, targets: torch.Tensor, precision: str, inputs: torch.Tensor
 ) -> torch.Tensor:
-    scores = model.predict(inputs, precision=cam.precision, batch_size=_BATCH_SIZE)
-    return torch.from_numpy(scores).gather(1, targets)[:, 0]
-
-
-def _check_classes(model: Classifier, signs: Signs) -> None:
-    ours, theirs = model.class_names, signs.class_names
-    if ours and ours != theirs and (len(ours) != len(theirs) or set(ours) & set(theirs)):
-        raise ValueError(
-            f"The {len(theirs)} classes of {signs.name} are not the model's {len(ours)}, in the "
-            "same order. Read the folder with class_names=model.class_names."
-        )
+    return model.probabilities(model.logits(inputs, precision)).gather(1, targets)[:, 0]
 
 
 def _pieces(signs: Signs, seed: int) -> list[_Piece]:
@@ -160,7 +174,7 @@ class _Scorer:
             for weight in module.parameters():
                 order = torch.randperm(weight.numel(), generator=generator).to(weight.device)
                 weight.data = weight.data.flatten()[order].view(weight.shape)
-        return Classifier(module)
+        return Classifier(module, class_names=self.model.given_names, output=self.model.output)
 
     def __call__(self, piece: _Piece) -> dict[str, Any]:
         hits: dict[tuple[str, str], float] = {}
@@ -192,19 +206,22 @@ class _Scorer:
         pictures = [sign.image for sign in signs]
         inputs = model.inputs(pictures)
         own, logits, targets = cam(model, inputs, None, start)
-        original = logits.softmax(1).gather(1, targets)[:, 0]
+        original = model.probabilities(logits).gather(1, targets)[:, 0]
         shuffled, _, _ = cam(self._randomised, inputs, targets, _ELSEWHERE + start)
         all_maps = {cam.title: own} | self._baselines(inputs, 1, start)
         redrawn = {cam.title: shuffled} | self._baselines(inputs, 1, _ELSEWHERE + start)
-        probability = partial(_probability, model, targets=targets, cam=cam)
+        probability = partial(_probability, model, targets, cam.precision)
         rows = []
         for name, stacked in all_maps.items():
             maps, other = stacked[:, 0], redrawn[name][:, 0]
-            if name == cam.title:
-                scores = _map_metrics(model, inputs, maps, cam, targets, original)
-            else:
-                kept, deleted = probability(inputs * stacked), probability(inputs * (1 - stacked))
-                scores = confidence_metrics(maps, other, original, kept, deleted)
+
+            def redraw(
+                masked: torch.Tensor, other: torch.Tensor = other
+            ) -> tuple[torch.Tensor, torch.Tensor]:
+                return other, probability(masked)
+
+            remap = partial(_remap, model, cam, targets) if name == cam.title else redraw
+            scores = scores_of(MapBatch(maps, inputs, original, probability, remap))
             scores["similarity after randomising"] = correlation(maps, other).nan_to_num(0)
             for index, (sign, picture) in enumerate(zip(signs, pictures, strict=True)):
                 rows.append(

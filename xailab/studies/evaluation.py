@@ -17,11 +17,9 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PIECE_SIZE = 64
-METRICS = (
-    "accuracy", "pointing game", "IoU", "share in box", "grid pointing game", "ADCC",
-    "average drop", "coherency", "complexity", "increase in confidence", "drop in deletion",
-    "similarity after randomising", "blank",
-)  # fmt: skip
+_FIRST = ("accuracy", "pointing game", "IoU", "share in box", "grid pointing game")
+_LAST = ("similarity after randomising", "blank")
+_NOT_METRICS = ("image", "track", "map", "label", "predicted", "probability")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,11 +41,17 @@ class Evaluation:
         )
 
     @property
+    def metrics(self) -> list[str]:
+        """The metrics' names, in the order of the tables."""
+        between = (name for name in self.rows if name not in (*_FIRST, *_LAST, *_NOT_METRICS))
+        return [*_FIRST, *between, *_LAST]
+
+    @property
     def table(self) -> pd.DataFrame:
         """The mean of each metric (rows) for each map (columns)."""
-        means = self._scores().groupby("map", sort=False)[list(METRICS)].mean()
+        means = self.scores().groupby("map", sort=False)[self.metrics].mean()
         of_means = adcc(means["coherency"], means["complexity"], means["average drop"])
-        means.insert(METRICS.index("ADCC") + 1, "ADCC of the means", of_means)
+        means.insert(self.metrics.index("ADCC") + 1, "ADCC of the means", of_means)
         return means.T.rename_axis(index="metric", columns=None)
 
     @property
@@ -55,8 +59,8 @@ class Evaluation:
         """Each mean with its 95% interval, from resampling whole tracks."""
         rows = [
             {"map": name, "metric": metric, **mean_with_interval(group[metric], group["track"])}
-            for name, group in self._scores().groupby("map", sort=False)
-            for metric in METRICS
+            for name, group in self.scores().groupby("map", sort=False)
+            for metric in self.metrics
         ]
         return pd.DataFrame(rows)
 
@@ -73,7 +77,8 @@ class Evaluation:
     def from_content(cls, content: dict[str, Any]) -> Evaluation:
         return cls(pd.DataFrame(content["rows"]), content["settings"])
 
-    def _scores(self) -> pd.DataFrame:
+    def scores(self) -> pd.DataFrame:
+        """`rows`, with a column for accuracy."""
         correct = self.rows["label"] == self.rows["predicted"]
         return self.rows.assign(accuracy=correct.astype(np.float64))
 

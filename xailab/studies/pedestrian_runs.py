@@ -2,70 +2,97 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ..body.bodypix.segment import SegmentationError, segment_body
+from ..body.segment import Segmenting
 from ..datasets.records import Pedestrian
-from ..images.boxes import check_box, window
+from ..images.boxes import check_box
+from ..images.fills import Fill
 from ..images.reading import read_image
+from ..methods.detection import choose_players
 from ..models.detectors.base import Detector
 from ..runs.files import PathLike
 from ..runs.fingerprint import differences, digest
 from ..runs.folder import RunFolder, open_run
 from ..runs.pieces import finish_pieces
+from .probes import check_probes, probes
 
 # An analysis gets a pedestrian whose picture is in memory and who has regions.
 Analysis = Callable[[Detector, Pedestrian], Mapping[str, Any]]
 
-_INDEX, _PROBE = "\0index", "\0probe"
+# Raise it when the same settings come to give other results, so that old and new never mix.
+REVISION = 2
+_INDEX = "\0index"
 
 
-def run_over_pedestrians(
-    kind: str,
-    analysis: Analysis,
-    detector: Detector,
-    pedestrians: Sequence[Any],
-    out: PathLike,
-    options: Mapping[str, Any],
-    *,
-    client: Any,
-    progress: bool,
-) -> tuple[RunFolder, dict[str, Any]]:
-    """Save `analysis` of each pedestrian that `out` lacks; returns the folder and its index."""
-    people = [_as_pedestrian(one) for one in pedestrians]
-    if not people:
-        raise ValueError("There are no pedestrians to study.")
-    if repeated := [key for key, count in Counter(one.key for one in people).items() if count > 1]:
-        raise ValueError(f"The pedestrian {repeated[0]!r} is in the list twice.")
-    weights = detector.weights()
-    identity = {"detector": detector.settings | {"weights": weights}, **options}
-    with open_run(out, kind, identity) as folder:
-        if weights is None:
-            _check_probe(folder, detector, people)
-        finished = {one.key for one in people if _is_finished(folder, one)}
-        index: dict[str, Any] = {
-            "data": getattr(pedestrians, "name", "own pictures"),
-            "keys": [one.key for one in people],
+@dataclass(frozen=True)
+class PedestrianRun:
+    """`segmenting` is as the user gave it. `settings` are the analysis's own."""
+
+    kind: str
+    analysis: Analysis
+    detector: Detector
+    segmenting: Segmenting
+    fills: Sequence[str | Fill]
+    settings: Mapping[str, Any]
+
+    def run(
+        self, pedestrians: Sequence[Any], out: PathLike, client: Any, progress: bool
+    ) -> tuple[RunFolder, dict[str, Any]]:
+        """Analyse each pedestrian that `out` lacks; returns the folder and this call's index."""
+        people = [_as_pedestrian(one) for one in pedestrians]
+        if not people:
+            raise ValueError("There are no pedestrians to study.")
+        keys = [one.key for one in people]
+        if repeated := [key for key, count in Counter(keys).items() if count > 1]:
+            raise ValueError(f"The pedestrian {repeated[0]!r} is in the list twice.")
+        segmenting = self.segmenting.resolved(self.detector.finds_people)
+        identity = {
+            "revision": REVISION,
+            "detector": self.detector.settings | self.detector.fingerprint(),
+            **segmenting.settings,
+            "segmenter weights": segmenting.fingerprint(),
+            "keeps given regions": self.segmenting.segmenter is None,
+            **self.settings,
         }
-        earlier = read_index(folder)["keys"] if folder.has(_INDEX) else []
-        folder.write(_INDEX, index | {"keys": list(dict.fromkeys(earlier + index["keys"]))})
-        finish_pieces(
-            folder,
-            _Work(analysis, detector, options.get("bodypix")),
-            {one.key: one for one in people},
-            description="Pedestrians",
-            client=client,
-            progress=progress,
-            is_done=finished.__contains__,
-        )
-    return folder, index
+        with open_run(out, self.kind, identity) as folder:
+            check_probes(folder, probes(self.detector, segmenting, self.fills), people)
+            finished = {one.key for one in people if _is_finished(folder, one)}
+            index = {"data": getattr(pedestrians, "name", "own pictures"), "keys": keys}
+            everyone = dict.fromkeys([*_still_labelled(folder, people), *keys])
+            folder.write(_INDEX, index | {"keys": list(everyone)})
+            finish_pieces(
+                folder,
+                self,
+                dict(zip(keys, people, strict=True)),
+                description="Pedestrians",
+                client=client,
+                progress=progress,
+                is_done=finished.__contains__,
+            )
+        return folder, index
+
+    def __call__(self, person: Pedestrian) -> dict[str, Any]:
+        about = {
+            "height": person.height,
+            "occlusion": person.occlusion,
+            "truncation": person.truncation,
+        }
+        try:
+            picture = person.image
+            box = check_box(person.box, picture.shape)
+        except (OSError, ValueError) as error:
+            return about | {"skipped": str(error)}
+        given = person.regions if self.segmenting.segmenter is None else None
+        segmenting = self.segmenting.resolved(self.detector.finds_people)
+        regions = choose_players(picture, box, given, segmenting, person.others, person.visible)
+        ready = replace(person, source=picture, box=box, regions=regions)
+        return about | {"inputs": _inputs(person), **self.analysis(self.detector, ready)}
 
 
 def read_index(folder: RunFolder) -> dict[str, Any]:
@@ -77,36 +104,20 @@ def read_pieces(folder: RunFolder, keys: Sequence[str]) -> Iterator[tuple[str, d
     return ((key, folder.read(key)) for key in keys if folder.has(key))
 
 
-@dataclass(frozen=True)
-class _Work:
-    analysis: Analysis
-    detector: Detector
-    bodypix: PathLike | None
-
-    def __call__(self, person: Pedestrian) -> dict[str, Any]:
-        about = {"height": person.height, "occlusion": person.occlusion}
-        try:
-            picture = person.image
-            box = check_box(person.box, picture.shape)
-        except (OSError, ValueError) as error:
-            return about | {"skipped": str(error)}
-        try:
-            regions = person.regions or segment_body(picture, box, 0, bodypix=self.bodypix)
-        except SegmentationError as error:
-            return about | {"skipped": str(error)}
-        ready = replace(person, source=picture, box=box, regions=regions)
-        return about | {"inputs": _inputs(person), **self.analysis(self.detector, ready)}
-
-
 def _as_pedestrian(one: Any) -> Pedestrian:
     if isinstance(one, Pedestrian):
         return one
     image = one.image
-    source = Path(image) if isinstance(image, (str, Path)) else read_image(image)
+    source = Path(image).expanduser() if isinstance(image, (str, Path)) else read_image(image)
     x0, y0, x1, y1 = map(float, one.box)
     name = source if isinstance(source, Path) else digest([source])
     key = f"{name} at {x0:g}, {y0:g}, {x1:g}, {y1:g}"
-    return Pedestrian(key, source, (x0, y0, x1, y1), regions=getattr(one, "regions", None))
+    known = {name: getattr(one, name, None) for name in ("regions", "visible", "others")}
+    return Pedestrian(key, source, (x0, y0, x1, y1), **known)
+
+
+def _edges(box: Any) -> list[float] | None:
+    return None if box is None else [float(edge) for edge in box]
 
 
 def _inputs(person: Pedestrian) -> dict[str, Any]:
@@ -115,8 +126,10 @@ def _inputs(person: Pedestrian) -> dict[str, Any]:
         "picture": _file_digest(source, source.stat().st_mtime_ns)
         if isinstance(source, Path)
         else digest([source]),
-        "box": [float(edge) for edge in person.box],
+        "box": _edges(person.box),
+        "visible box": _edges(person.visible),
         "part map": regions and digest([regions.labels, regions.names]),
+        "others": None if person.others is None else sorted(map(_edges, person.others), key=str),
     }
 
 
@@ -125,40 +138,32 @@ def _file_digest(path: Path, changed_at: int) -> str:
     return digest([path])
 
 
+def _is_there(person: Pedestrian) -> bool:
+    return not isinstance(person.source, Path) or person.source.exists()
+
+
 def _is_finished(folder: RunFolder, person: Pedestrian) -> bool:
-    """Skipped pedestrians are tried again, since their file may have been mended."""
+    """Not someone who was skipped, whose file may have been mended, or who has new neighbours."""
     stored = folder.read(person.key).get("inputs") if folder.has(person.key) else None
     # A picture that has gone missing since is no reason to lose its result.
-    if stored is not None and (not isinstance(person.source, Path) or person.source.exists()):
-        folder.refuse(
-            [f"{person.key}: its {phrase}" for phrase in differences(stored, _inputs(person))]
-        )
-    return stored is not None
+    if stored is None or not _is_there(person):
+        return stored is not None
+    inputs = _inputs(person)
+    same_others = stored.pop("others") == inputs.pop("others")
+    folder.refuse([f"{person.key}: its {phrase}" for phrase in differences(stored, inputs)])
+    return bool(same_others)
 
 
-def _check_probe(folder: RunFolder, detector: Detector, people: Sequence[Pedestrian]) -> None:
-    """A plain function has no weights to compare, so it must repeat two stored answers."""
-    stored = folder.read(_PROBE) if folder.has(_PROBE) else None
-    pictures = stored["pictures"] if stored else _probe_pictures(people)
-    answers = [np.column_stack(detector(picture)) for picture in pictures]
-    if stored is None:
-        if pictures:
-            folder.write(_PROBE, {"pictures": pictures, "answers": answers})
-    elif not all(
-        now.shape == before.shape and np.allclose(now, before, rtol=1e-3, atol=1e-4)
-        for now, before in zip(answers, stored["answers"], strict=True)
-    ):
-        folder.refuse(["the detector function now answers a stored probe picture differently"])
-
-
-def _probe_pictures(people: Sequence[Pedestrian]) -> list[Any]:
-    for person in people:
-        try:
-            picture = person.image
-            x0, y0, x1, y1 = check_box(person.box, picture.shape)
-        except (OSError, ValueError):
-            continue
-        half_hidden = picture.copy()
-        half_hidden[window((x0, y0, x1, (y0 + y1) / 2), picture.shape)] = 127
-        return [picture, half_hidden]
-    return []
+def _still_labelled(folder: RunFolder, people: Sequence[Pedestrian]) -> Iterator[str]:
+    """The earlier keys, without those whose box has since been moved or taken out of its frame."""
+    present = {one.key for one in people}
+    earlier = read_index(folder)["keys"] if folder.has(_INDEX) else []
+    labelled: dict[str, list[Any]] = defaultdict(list)
+    if not present.issuperset(earlier):
+        for inputs in map(_inputs, filter(_is_there, people)):
+            if inputs["others"] is not None:
+                labelled[inputs["picture"]] += [inputs["box"], *inputs["others"]]
+    for key in earlier:
+        stored = folder.read(key).get("inputs") if key not in present and folder.has(key) else None
+        if not stored or stored["box"] in labelled.get(stored["picture"], [stored["box"]]):
+            yield key

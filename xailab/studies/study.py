@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
+from ..body.segment import Segmenter, Segmenting
 from ..datasets.records import Pedestrian
-from ..methods.detection import DEFAULT_LEVEL, check_options, explain_detection
-from ..methods.detection_game import MARGIN
+from ..images.fills import Fill
+from ..methods.detection_game import DetectionGame
+from ..methods.hiding import Masking
 from ..models.detectors.base import Detector
 from ..models.detectors.loading import load_detector
 from ..runs.files import PathLike
 from ..runs.fingerprint import digest
-from .pedestrian_runs import run_over_pedestrians
+from ..shapley.estimation import Sampling
+from .pedestrian_runs import PedestrianRun
 from .study_result import Study
 
 _THUMBNAIL_SIDE = 256
@@ -24,10 +27,11 @@ def run_study(
     pedestrians: Sequence[Any],
     out: PathLike,
     *,
-    level: int = DEFAULT_LEVEL,
-    fill: str = "inpaint",
-    margin: float = MARGIN,
-    match: str = "best",
+    level: int | None = None,
+    segmenter: str | Segmenter | None = None,
+    fill: str | Fill = "inpaint",
+    margin: float | Literal["auto"] = "auto",
+    match: Literal["best", "dice"] = "best",
     method: str = "auto",
     budget: int = 128,
     seed: int = 0,
@@ -37,35 +41,55 @@ def run_study(
     client: Any = None,
     progress: bool = True,
 ) -> Study:
-    """`explain_detection` for each pedestrian, saved in the folder `out` as each finishes.
+    """Explain each pedestrian, and save each as they finish. The same call again does the rest.
 
-    The same call again does only what is missing. `client` is a Dask client.
+    Parameters
+    ----------
+    detector : Detector, or anything that `load_detector` takes
+    pedestrians : sequence
+        From a reader in `xailab.datasets`, or any objects with `.image` and `.box`. Their
+        `.others` and `.visible` are used, and so are their `.regions` unless you name a segmenter.
+    out : path
+        The run's folder.
+    level, segmenter, fill, margin, match, method, budget, seed, tolerance, surroundings, bodypix
+        As in `explain_detection`.
+    client : dask.distributed.Client, optional
+    progress : bool
+
+    Returns
+    -------
+    Study
     """
-    check_options(level, fill, margin, match, method, budget, seed, tolerance)
-    options = {
-        "level": level, "fill": fill, "margin": margin, "match": match, "method": method,
-        "budget": budget, "seed": seed, "tolerance": tolerance, "surroundings": surroundings,
-        "bodypix": bodypix,
-    }  # fmt: skip
-    analysis = partial(_explain, options=options)
-    folder, index = run_over_pedestrians(
-        "study",
-        analysis,
-        load_detector(detector),
-        pedestrians,
-        out,
-        options,
-        client=client,
-        progress=progress,
-    )
-    return Study.read(folder, index)
+    segmenting = Segmenting(level, segmenter, bodypix)
+    masking = Masking(fill, margin, match, surroundings)
+    sampling = Sampling(method, budget, seed, tolerance)
+    detector = load_detector(detector)
+    about = segmenting.resolved(detector.finds_people).settings
+    analysis = partial(_explain, masking=masking, sampling=sampling, about=about)
+    settings = masking.settings | vars(sampling)
+    run = PedestrianRun("study", analysis, detector, segmenting, [fill], settings)
+    return Study.read(*run.run(pedestrians, out, client, progress))
 
 
-def _explain(detector: Detector, person: Pedestrian, options: dict[str, Any]) -> dict[str, Any]:
-    result = explain_detection(
-        detector, person.image, person.box, regions=person.regions, progress=False, **options
+def game_of(detector: Detector, person: Pedestrian, masking: Masking, seed: int) -> DetectionGame:
+    assert person.regions is not None
+    frame: dict[str, Any] = {"others": person.others, "visible": person.visible}
+    return DetectionGame(
+        detector, person.image, person.box, person.regions, seed=seed, **frame, **vars(masking)
     )
-    own = result.regions.without_surroundings()
+
+
+def _explain(
+    detector: Detector,
+    person: Pedestrian,
+    masking: Masking,
+    sampling: Sampling,
+    about: dict[str, Any],
+) -> dict[str, Any]:
+    result = game_of(detector, person, masking, sampling.seed).explain(
+        sampling, None, False, **about
+    )
+    own = result.regions.without_added()
     return {
         "explanation": result.cropped(_THUMBNAIL_SIDE),
         "part map": digest([own.labels, own.names]),

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 STATUSES = ("detected", "missed", "skipped")
 _COLUMNS = (
     "pedestrian", "part", "relevance", "standard error", "share", "status", "reason", "full",
-    "hidden", "calls", "height", "occlusion", "image", "part map",
+    "hidden", "calls", "height", "occlusion", "truncation", "input", "image", "part map",
 )  # fmt: skip
 
 
@@ -68,16 +68,14 @@ class Study:
         A coarser `level` adds up each pedestrian's parts. `heights` are the pixel heights at
         which to split the pedestrians into size bands.
         """
-        rows = self.table[self.table["status"] == "detected"]
+        rows = self._detected_rows()
         if level is not None:
-            if level < self.settings["level"]:
+            if level < (self.settings["level"] or 0):
                 raise ValueError(
                     f"A study at level {self.settings['level']} cannot show the finer level "
                     f"{level}."
                 )
-            merged = rows["part"].map(
-                lambda part: name_at(part, level) if part in PLAYER_NAMES else part
-            )
+            merged = rows["part"].map(lambda part: name_at(part, level))
             rows = (
                 rows.assign(part=merged)
                 .groupby(["pedestrian", "image", "height", "part"], as_index=False)[["relevance"]]
@@ -96,7 +94,8 @@ class Study:
 
     def behind(self, part: str) -> pd.DataFrame:
         """The detected pedestrians behind one part's mean, the furthest from it first."""
-        rows = self.table[(self.table["status"] == "detected") & (self.table["part"] == part)]
+        rows = self._detected_rows()
+        rows = rows[rows["part"] == part]
         return rows.sort_values("relevance", key=lambda values: -(values - values.mean()).abs())
 
     def explanation(self, pedestrian: str) -> Explanation:
@@ -113,6 +112,9 @@ class Study:
         from ..plots.study import study_figure
 
         return study_figure(self, level, heights)
+
+    def _detected_rows(self) -> pd.DataFrame:
+        return self.table[self.table["status"] == "detected"]
 
     def __repr__(self) -> str:
         return f"{self.headline}\n{self.summary().round(3).to_string()}"
@@ -145,8 +147,9 @@ def _band_name(low: float, high: float) -> str:
 
 
 def _rows(key: str, piece: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    occlusion = np.nan if piece["occlusion"] is None else piece["occlusion"]
-    about = {"pedestrian": key, "height": piece["height"], "occlusion": occlusion}
+    shares = {name: piece.get(name) for name in ("occlusion", "truncation")}
+    about = {"pedestrian": key, "height": piece["height"]}
+    about |= {name: np.nan if share is None else share for name, share in shares.items()}
     if "skipped" in piece:
         yield about | {"status": "skipped", "reason": piece["skipped"]}
         return
@@ -157,6 +160,7 @@ def _rows(key: str, piece: dict[str, Any]) -> Iterator[dict[str, Any]]:
         "full": result.full,
         "hidden": result.hidden,
         "calls": result.calls,
+        "input": " x ".join(map(str, result.settings.get("input") or ())),
         "image": result.settings["picture"],
         "part map": piece["part map"],
     }

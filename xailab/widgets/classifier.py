@@ -12,6 +12,8 @@ from matplotlib.figure import Figure
 import xailab as xl
 
 from ..images.reading import Picture
+from ..methods.cam import Cam, check_same_model
+from ..methods.cams import CAMS, VARIANTS
 from ..methods.saliency import Saliency
 from ..plots.raster import heat_overlay
 from ..plots.saliency import side_by_side
@@ -20,14 +22,6 @@ from .frame import Explorer, choice, jpeg, picture_box, row
 if TYPE_CHECKING:
     from ..models.classifiers.classifier import Classifier
 
-_METHODS = {
-    "Shapley-CAM": {"method": "shapley"},
-    "Shapley-CAM (hires)": {"method": "shapley", "variant": "hires"},
-    "Shapley-CAM (elementwise)": {"method": "shapley", "variant": "elementwise"},
-    "Grad-CAM": {"method": "gradcam"},
-    "HiResCAM": {"method": "hirescam"},
-    "Random": {"method": "random"},
-}
 _TOP = 5
 _SIDE = 300
 _MAX_LAYERS = 40
@@ -58,13 +52,15 @@ class ClassifierExplorer(Explorer):
             )
         }
         self._metrics: dict[Key, str] = {}
+        cams = [Cam(name) for name in CAMS]
+        cams[1:1] = [Cam(variant=variant) for variant in VARIANTS]
+        self._methods = {cam.title: cam for cam in cams}
+        if result.estimate is None and result.settings["method"] in CAMS:
+            self._methods[result.title] = Cam.of(result)
         methods, layers = [result.title], [layer]
         if model is not None:
-            if model.name != result.settings["model"]:
-                raise ValueError(
-                    f"These maps are of {result.settings['model']}, not of {model.name}."
-                )
-            methods = list(dict.fromkeys(methods + list(_METHODS)))
+            check_same_model(result, model)
+            methods = list(dict.fromkeys([*methods, *self._methods]))
             usable = xl.usable_layers(model, model.inputs_of(result.pictures[:1]))
             coarse = sorted(usable, key=lambda name: name.count("."))[:_MAX_LAYERS]
             layers = [name for name in usable if name in coarse or name == layer]
@@ -83,6 +79,8 @@ class ClassifierExplorer(Explorer):
         self.upload = self.uploader(self._add_photo)
         self.upload.disabled = model is None
         self.panes = [_Pane(methods, layers, result, name) for name in ("left", "right")]
+        if model is not None and result.title not in self._methods:
+            self.panes[1].method.value = Cam().title
         self.on_change(self._show_image, self.image)
         controls = (
             control for pane in self.panes for control in (pane.target, pane.method, pane.layer)
@@ -113,20 +111,14 @@ class ClassifierExplorer(Explorer):
         image, _, method, layer = key
         if key not in self._maps:
             assert self._model is not None
-            if method == self._first.title and self._first.estimate is None:
-                options = {
-                    name: value for name, value in self._first.settings.items() if name != "model"
-                }
-            elif method in _METHODS:
-                options = dict(_METHODS[method])
-            else:
-                raise ValueError(f"{method} is too slow to redo here; choose another method.")
+            if method not in self._methods:
+                raise ValueError(f"{method} cannot be made again here; choose another method.")
             # All the classes on offer share one forward pass, so changing class needs no call.
             missing = [
                 one for one in self._classes(image) if (image, one, method, layer) not in self._maps
             ]
             inputs = self._model.inputs_of(self._pictures[image][None])
-            options["layer"] = layer
+            options: dict[str, Any] = vars(self._methods[method]) | {"layer": layer}
             made = xl.shapley_cam(self._model, inputs, missing, **options)
             self._maps |= {
                 (image, one, method, layer): (made, index) for index, one in enumerate(missing)
@@ -136,10 +128,7 @@ class ClassifierExplorer(Explorer):
 
     def _add_photo(self, picture: Picture) -> None:
         assert self._model is not None
-        made = xl.shapley_cam(self._model, picture)
-        self._maps[
-            len(self._pictures), int(made.targets[0]), made.title, made.settings["layer"]
-        ] = made, 0
+        made = xl.shapley_cam(self._model, picture, method="random")
         self._pictures.append(made.pictures[0])
         self._probabilities.append(made.probabilities[0])
         self.image.max = len(self._pictures)

@@ -4,21 +4,24 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any
 
 import ipywidgets as ui
 
-from ..body.bodypix.segment import segment_body
-from ..body.parts import LEVELS, PLAYER_NAMES, at_level
+from ..body.parts import DEFAULT_LEVEL, LEVELS, PLAYER_NAMES, at_level, finest_level
+from ..body.segment import SEGMENTERS, Segmenter, Segmenting
+from ..checks import name_of
 from ..images.boxes import Box, iou
 from ..images.fills import FILLS
 from ..images.reading import Picture
 from ..images.regions import Regions
-from ..methods.detection import DEFAULT_LEVEL, as_explanation, find_people
+from ..methods.detection import choose_players, find_people
 from ..methods.detection_game import DetectionGame
-from ..methods.explanation import Explanation
+from ..methods.explanation import Explanation, notes_on
+from ..methods.hiding import Masking
 from ..shapley.estimation import METHODS, Estimate, Estimation
 from ..shapley.samples import Floats
 from .frame import choice, row
@@ -26,6 +29,12 @@ from .parts import PartsExplorer
 
 _REDRAW_SECONDS = 0.5
 _SAME_PERSON_IOU = 0.5
+_AUTOMATIC = "default"
+
+
+def _level_key(regions: Regions, level: int) -> int | None:
+    """None for regions that no level changes."""
+    return level if set(regions.names) & set(PLAYER_NAMES) else None
 
 
 @dataclass(eq=False)
@@ -33,44 +42,58 @@ class _Play:
     """One game, with the latest estimate of each method and every outcome that is known."""
 
     game: DetectionGame
+    about: dict[str, Any]
     estimates: dict[str, Estimate] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class _Person:
-    """`regions` are at `finest` level, or at none if they are not body parts."""
+    """`parts` are by segmenter: the finest level that it was asked for, and its regions."""
 
     picture: Picture
     box: Box
-    regions: Regions | None = None
-    finest: int | None = None
-    plays: dict[tuple[int | None, str], _Play] = field(default_factory=dict)
+    others: Sequence[Box] = ()
+    visible: Box | None = None
+    parts: dict[str, tuple[int, Regions]] = field(default_factory=dict)
+    segmenters: dict[str, str] = field(default_factory=dict)
+    plays: dict[tuple[str, int | None, str], _Play] = field(default_factory=dict)
 
 
 class DetectionExplorer(PartsExplorer):
-    def __init__(self, result: Explanation, detector: Any) -> None:
+    def __init__(
+        self, result: Explanation, detector: Any, segmenter: str | Segmenter | None
+    ) -> None:
         settings, game = result.settings, DetectionGame.of(result, detector)
         # Sliders and sampling take turns at the detector, first come first served.
         self._turns = ThreadPoolExecutor(1)
         self._stopping = threading.Event()
         self._sampler: threading.Thread | None = None
-        self._play = _Play(game, {settings["method"]: game.continue_from(result)})
+        about = {name: settings.get(name) for name in ("level", "segmenter", "hides more")}
+        self._play = _Play(game, about, {settings["method"]: game.continue_from(result)})
         self._settings = settings
         super().__init__(result, game.masker)
 
-        own = result.regions.without_surroundings()
-        level = (settings["level"] or 0) if set(own.names) <= set(PLAYER_NAMES) else None
+        Segmenting(segmenter=segmenter)
+        self._segmenters: dict[str, Any] = {_AUTOMATIC: None} | {name: name for name in SEGMENTERS}
+        if segmenter is not None:
+            self._segmenters[name_of(segmenter)] = segmenter
+        made_by = settings["segmenter"]
+        start = made_by if made_by in self._segmenters and made_by != "xailab" else _AUTOMATIC
+        own = result.regions.without_added()
+        level = settings["level"] if settings["level"] is not None else finest_level(own)
         first = _Person(
-            result.picture, game.box, own, level, {(level, settings["fill"]): self._play}
+            result.picture, game.box, game.others, settings["visible"], {start: (level, own)}
         )
-        others = [
+        first.plays[start, _level_key(own, level), settings["fill"]] = self._play
+        boxes = [
             box
             for box in find_people(game.detector, result.picture)
             if iou(box, game.box)[0] < _SAME_PERSON_IOU
         ]
-        self._people = [first, *(_Person(result.picture, box) for box in others)]
+        self._people = [first, *(_Person(result.picture, box, [game.box, *boxes]) for box in boxes)]
         self.person = choice("Person", self._labels_of(self._people), width=220)
-        self.level = choice("Level", LEVELS, DEFAULT_LEVEL if level is None else level, 120)
+        self.segmenter = choice("Parts", self._segmenters, start, 180)
+        self.level = choice("Level", LEVELS, level, 120)
         self.fill = choice("Fill", FILLS, settings["fill"])
         self.method = choice("Method", METHODS, settings["method"], 170)
         self.budget = ui.BoundedIntText(
@@ -87,11 +110,14 @@ class DetectionExplorer(PartsExplorer):
             self.button("Stop", self._halt),
         )
         self.upload = self.uploader(self._add_photo)
-        self.level.disabled, self.stop.disabled = level is None, True
-        self.on_change(self._switch, self.person, self.level, self.fill, self.method)
+        self.level.disabled, self.stop.disabled = _level_key(own, level) is None, True
+        self.on_change(
+            self._switch, self.person, self.segmenter, self.level, self.fill, self.method
+        )
         self._shown = self._choices()
         top = row(
             self.person,
+            self.segmenter,
             self.level,
             self.fill,
             self.method,
@@ -108,15 +134,8 @@ class DetectionExplorer(PartsExplorer):
         estimate = self._play.estimates.get(self.method.value)
         if estimate is None:
             raise ValueError("There is no result for these choices yet. Press Explain first.")
-        level = None if self.level.disabled else self.level.value
-        return as_explanation(
-            self._play.game,
-            estimate,
-            level=level,
-            method=self.method.value,
-            budget=estimate.calls,
-            tolerance=None,
-        )
+        sampling = {"method": self.method.value, "budget": estimate.calls, "tolerance": None}
+        return self._play.game.explanation(estimate, **self._play.about, **sampling)
 
     def wait(self) -> None:
         """Block until sampling has ended."""
@@ -137,7 +156,8 @@ class DetectionExplorer(PartsExplorer):
 
     def _choices(self) -> dict[Any, Any]:
         return {
-            control: control.value for control in (self.person, self.level, self.fill, self.method)
+            control: control.value
+            for control in (self.person, self.segmenter, self.level, self.fill, self.method)
         }
 
     def _add_photo(self, picture: Picture) -> None:
@@ -145,7 +165,7 @@ class DetectionExplorer(PartsExplorer):
         boxes = self._turns.submit(find_people, self._play.game.detector, picture).result()
         if not boxes:
             raise ValueError("The detector finds nobody in that photo.")
-        self._people += [_Person(picture, box) for box in boxes]
+        self._people += [_Person(picture, box, boxes) for box in boxes]
         with self.quietly():
             self.person.options = self._labels_of(self._people)
             self.person.value = len(self._people) - len(boxes)
@@ -156,7 +176,7 @@ class DetectionExplorer(PartsExplorer):
         person = self._people[self.person.value]
         try:
             play = self._turns.submit(
-                self._play_of, person, self.level.value, self.fill.value
+                self._play_of, person, self.segmenter.value, self.level.value, self.fill.value
             ).result()
         except Exception:
             # The controls must go on describing what is on show.
@@ -164,41 +184,56 @@ class DetectionExplorer(PartsExplorer):
                 for control, value in self._shown.items():
                     control.value = value
             raise
-        self._shown, self.level.disabled = self._choices(), person.finest is None
+        self._shown, self.level.disabled = self._choices(), _level_key(play.game.regions, 0) is None
         if play is not self._play:
             self._play = play
             self.set_scene(play.game.masker, play.game.regions, play.game.box)
         self._show_play()
 
-    def _play_of(self, person: _Person, level: int, fill: str) -> _Play:
-        if person.regions is None or level < (person.finest or 0):
-            person.regions = segment_body(person.picture, person.box, 0)
-            person.finest = None if person.regions.note else 0
-        key = (None if person.finest is None else level, fill)
+    def _play_of(self, person: _Person, source: str, level: int, fill: str) -> _Play:
+        detector = self._play.game.detector
+        is_body = detector.finds_people or self._segmenters[source] is not None
+        finest, regions = person.parts.get(source, (len(LEVELS), None))
+        if regions is None or (level < finest and _level_key(regions, level) is not None):
+            finest = min(level, DEFAULT_LEVEL)
+            chosen = Segmenting(finest if is_body else None, self._segmenters[source])
+            chosen = chosen.resolved(detector.finds_people)
+            regions = choose_players(
+                person.picture, person.box, None, chosen, person.others, person.visible
+            )
+            person.parts[source] = finest, regions
+            person.segmenters[source] = chosen.settings["segmenter"]
+        key = (source, _level_key(regions, level), fill)
         if key not in person.plays:
-            regions = at_level(person.regions, level)
-            if person.plays:
-                game = next(reversed(person.plays.values())).game.variant(regions, fill)
+            settings, merged = self._settings, at_level(regions, level)
+            margin: Any = "auto" if settings["hides more"] else settings["margin"]
+            masking = Masking(fill, margin, settings["match"], settings["surroundings"])
+            # Whose a box is depends on the outline, so only one segmenter's games are alike.
+            alike = [play for (name, *_), play in person.plays.items() if name == source]
+            if alike:
+                game = alike[-1].game.variant(merged, masking)
             else:
-                options = {
-                    name: self._settings[name]
-                    for name in ("seed", "margin", "match", "surroundings")
-                }
+                frame: dict[str, Any] = {"others": person.others, "visible": person.visible}
                 game = DetectionGame(
-                    self._play.game.detector, person.picture, person.box, regions, fill, **options
+                    detector,
+                    person.picture,
+                    person.box,
+                    merged,
+                    seed=settings["seed"],
+                    **frame,
+                    **vars(masking),
                 )
-            person.plays[key] = _Play(game)
+            about = {
+                "level": key[1],
+                "segmenter": person.segmenters.get(source, settings["segmenter"]),
+            }
+            person.plays[key] = _Play(game, about)
         return person.plays[key]
 
     def _show_play(self) -> None:
-        game = self._play.game
-        notes = [
-            game.miss and f"The detector misses this pedestrian: {game.miss}.",
-            game.regions.note,
-        ]
-        self.show_estimate(
-            self._play.estimates.get(self.method.value), [note for note in notes if note]
-        )
+        game, estimate = self._play.game, self._play.estimates.get(self.method.value)
+        hidden = 0.0 if estimate is None else estimate.empty
+        self.show_estimate(estimate, notes_on(game.miss, game.regions, hidden))
 
     def _start(self) -> None:
         self.wait()

@@ -6,19 +6,40 @@ from typing import Any
 
 import xailab as xl
 
+from ..body.segment import Segmenter
 from ..images.masking import Masker
+from ..methods.game import MaskingGame
+from ..methods.hiding import Hiding
+from ..models.classifiers.target import ClassTarget
+from ..models.target import FunctionTarget, Target
 from .frame import Explorer, StillExplorer
 from .parts import PartsExplorer
 
 
-def explore(result: Any, model: Any = None) -> Explorer:
-    """A widget for `result`. With its detector or classifier it is live; without, it only shows."""
+def explore(
+    result: Any, model: Any = None, *, segmenter: str | Segmenter | None = None
+) -> Explorer:
+    """Open a result in a widget.
+
+    Parameters
+    ----------
+    result : any result of xailab
+    model : detector, classifier or function, optional
+        With the model behind the result, the widget is live. Without, it only shows.
+    segmenter : function, optional
+        One more choice of parts for a detection. Pass the function that made the result's parts
+        to use it on other people too.
+
+    Returns
+    -------
+    ipywidgets.VBox
+    """
     if isinstance(result, xl.Saliency):
         from .classifier import ClassifierExplorer
 
         return ClassifierExplorer(result, None if model is None else xl.load_classifier(model))
     if isinstance(result, xl.Explanation):
-        return _explore_explanation(result, model)
+        return _explore_explanation(result, model, segmenter)
     if isinstance(result, xl.Study):
         from .study import StudyExplorer
 
@@ -28,24 +49,24 @@ def explore(result: Any, model: Any = None) -> Explorer:
     return StillExplorer(result)
 
 
-def _explore_explanation(result: xl.Explanation, model: Any) -> Explorer:
+def _explore_explanation(result: xl.Explanation, model: Any, segmenter: Any) -> Explorer:
     settings = result.settings
-    if result.box is None:
-        if model is None:
-            return PartsExplorer(
-                result, Masker(result.picture, result.regions, settings["fill"], settings["seed"])
-            )
-        options = {name: settings[name] for name in ("fill", "seed", "utility")}
-        game = xl.ClassificationGame(
-            model, result.picture, result.regions, settings["target"], **options
-        )
-        samples = result.estimate_for(game.settings).samples()
-        return PartsExplorer(
-            result, game.masker, lambda presence: samples.ask(game, presence[None])[0]
-        )
     if model is None:
-        # Only the game's masks are wanted, so it needs no real detector.
-        return PartsExplorer(result, xl.DetectionGame.of(result, lambda picture: None).masker)
-    from .detection import DetectionExplorer
+        hidden = (
+            result.regions
+            if result.box is None
+            else Hiding(result.regions, settings["margin"], result.box).masked
+        )
+        return PartsExplorer(result, Masker(result.picture, hidden, result.fill, settings["seed"]))
+    if result.box is not None:
+        from .detection import DetectionExplorer
 
-    return DetectionExplorer(result, model)
+        return DetectionExplorer(result, model, segmenter)
+    target: Target
+    if "target" in settings:
+        target = ClassTarget(xl.load_classifier(model), settings["target"], settings["utility"])
+    else:
+        target = model if isinstance(model, Target) else FunctionTarget(model)
+    game = MaskingGame(target, result.picture, result.regions, result.fill, settings["seed"])
+    game.continue_from(result)
+    return PartsExplorer(result, game.masker, lambda presence: game(presence)[0])

@@ -2,32 +2,36 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from PIL import Image
 from tqdm.auto import tqdm
 
+from ...checks import check_choice
 from ...datasets.records import Record
 from ...images.boxes import Box
 from ...images.reading import Picture, read_image
-from ...runs.files import PathLike
 from ...runs.fingerprint import digest, weights_digest
-from ...runs.tensors import CHECKPOINT_FILE, MODEL_FILE, read_tensors
-from ..borrowing import choose_device, computing_in, device_and_dtype, evaluating
-from .preprocess import Preprocess, View
+from ..borrowing import computing_in, device_and_dtype, evaluating
+from .outputs import KINDS, FunctionModule, logits_of, shown_kind
+from .preprocess import View
 
-DEFAULT_CLASSIFIER = "timm/swin_tiny_patch4_window7_224.ms_in1k"
+_MIXED_SIZES = (
+    "The inputs have different sizes. Resize them in preprocess, or explain them one by one."
+)
 
 
 class Classifier:
-    """Call it with a normalised batch for logits; `predict` takes pictures."""
+    """Call it with a normalised batch for logits; `predict` takes pictures.
+
+    A model with one logit z has two classes here, "no" and "yes", whose logits are -z and z.
+    """
 
     def __init__(
         self,
@@ -36,10 +40,12 @@ class Classifier:
         class_names: Sequence[str] | None = None,
         name: str | None = None,
         history: pd.DataFrame | None = None,
+        output: str | None = None,
     ) -> None:
-        self.module = module
+        self.module, self.output = module, check_choice("output", output, [*KINDS, None])
+        self._has_one_logit = False
         self.preprocess = preprocess
-        self.class_names = None if class_names is None else tuple(map(str, class_names))
+        self.given_names = None if class_names is None else tuple(map(str, class_names))
         self.name = name or type(module).__name__
         self.history = history
         self.view = None if preprocess is None else View(preprocess)
@@ -48,33 +54,66 @@ class Classifier:
         return f"<Classifier {self.name}>"
 
     def __call__(self, inputs: torch.Tensor) -> torch.Tensor:
-        output = self.module(inputs.to(*device_and_dtype(self.module)))
-        logits = getattr(output, "logits", output)
-        if not isinstance(logits, torch.Tensor) or logits.ndim != 2:
-            raise ValueError("The model must return logits of shape (batch, classes).")
+        count = None if self.given_names is None else len(self.given_names)
+        logits = logits_of(self.module, inputs.to(*device_and_dtype(self.module)), count)
         if not logits.isfinite().all():
             raise ValueError("The model returned NaN or infinite logits.")
+        self._has_one_logit = logits.shape[1] == 1
+        logits = torch.cat([-logits, logits], 1) if self._has_one_logit else logits
         if self.class_names is not None and len(self.class_names) != logits.shape[1]:
-            raise ValueError(
-                f"The model has {logits.shape[1]} classes, but {len(self.class_names)} class_names."
-            )
-        return logits.float()
+            raise ValueError(f"The model has {logits.shape[1]} classes, but {count} class_names.")
+        return logits
+
+    @property
+    def class_names(self) -> tuple[str, ...] | None:
+        if self.given_names is not None and len(self.given_names) == 1:
+            return f"not {self.given_names[0]}", self.given_names[0]
+        return ("no", "yes") if self._has_one_logit and not self.given_names else self.given_names
+
+    def logits(self, inputs: torch.Tensor, precision: str = "float32") -> torch.Tensor:
+        """On the CPU, with no graph and the model in evaluation mode."""
+        device, _ = device_and_dtype(self.module)
+        with evaluating(self.module), torch.no_grad(), computing_in(precision, device):
+            return self(inputs).cpu()
+
+    def log_probabilities(self, logits: torch.Tensor) -> torch.Tensor:
+        return F.logsigmoid(logits) if self._is_sigmoid else logits.log_softmax(1)
+
+    def probabilities(self, logits: torch.Tensor) -> torch.Tensor:
+        return logits.sigmoid() if self._is_sigmoid else logits.softmax(1)
+
+    @property
+    def _is_sigmoid(self) -> bool:
+        return self._has_one_logit or (self.output or shown_kind(self.module)) == "sigmoid"
 
     def inputs(self, images: Any) -> torch.Tensor:
         """A normalised batch from one picture, a sequence of them, or such a batch itself."""
+        return self._prepared(images)[0]
+
+    def inputs_and_pictures(self, images: Any) -> tuple[torch.Tensor, torch.Tensor]:
+        """With them, (B, H, W, 3) RGB pictures of what the inputs cover."""
+        inputs, sources = self._prepared(images)
+        if self.view is not None and self.view.can_undo:
+            pixels = self.view.undo(inputs)
+        elif self.view is not None and sources:
+            covered = [self.view.covered(source, inputs.shape[2:]) for source in sources]
+            return inputs, torch.from_numpy(np.stack(covered))
+        else:
+            shifted = inputs.float().cpu() - inputs.amin((1, 2, 3), keepdim=True).cpu()
+            pixels = shifted / shifted.amax((1, 2, 3), keepdim=True).clamp(min=1e-12)
+            pixels = pixels[:, :3] if pixels.shape[1] >= 3 else pixels[:, :1].expand(-1, 3, -1, -1)
+        return inputs, (pixels * 255).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1)
+
+    def _prepared(self, images: Any) -> tuple[torch.Tensor, list[Picture]]:
         items = as_batch(images)
         if isinstance(items, torch.Tensor):
-            return items
+            return items, []
         view = self._known_view()
-        tensors = [
-            view(item.image if isinstance(item, Record) else read_image(item)) for item in items
-        ]
-        if len({tensor.shape for tensor in tensors}) > 1:
-            raise ValueError("preprocess gave inputs of different sizes; explain them one by one.")
-        return torch.stack(tensors)
+        sources = [item.image if isinstance(item, Record) else read_image(item) for item in items]
+        return joined([view(source)[None] for source in sources]), sources
 
     def inputs_of(self, pictures: Picture) -> torch.Tensor:
-        """The inverse of `pictures`."""
+        """The inputs again, from pictures of what they cover."""
         return self._known_view().redo(pictures)
 
     def window(self, shape: tuple[int, ...]) -> Box:
@@ -90,16 +129,6 @@ class Classifier:
             )
         return self.view
 
-    def pictures(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Normalised inputs as (B, H, W, 3) pictures; stretched if the preprocessing is unknown."""
-        if self.view is None:
-            shifted = inputs.float().cpu() - inputs.amin((1, 2, 3), keepdim=True).cpu()
-            pixels = shifted / shifted.amax((1, 2, 3), keepdim=True).clamp(min=1e-12)
-        else:
-            pixels = self.view.undo(inputs)
-        pixels = pixels[:, :3] if pixels.shape[1] >= 3 else pixels[:, :1].expand(-1, 3, -1, -1)
-        return (pixels * 255).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1)
-
     def predict(
         self,
         images: Any,
@@ -110,17 +139,18 @@ class Classifier:
     ) -> NDArray[np.float32]:
         """Class probabilities of shape (images, classes)."""
         items = as_batch(images)
-        device, _ = device_and_dtype(self.module)
         starts = tqdm(range(0, len(items), batch_size), "Classifying", disable=not progress)
-        with evaluating(self.module), torch.no_grad(), computing_in(precision, device):
-            logits = [self(self.inputs(items[start : start + batch_size])) for start in starts]
-        return torch.cat(logits).softmax(1).cpu().numpy()
+        batches = (self.inputs(items[start : start + batch_size]) for start in starts)
+        return self.probabilities(
+            torch.cat([self.logits(one, precision) for one in batches])
+        ).numpy()
 
-    def fingerprint(self) -> dict[str, str]:
+    def fingerprint(self) -> dict[str, str | None]:
         """Digests of the weights, and of what the preprocessing makes of a test pattern."""
         pattern = np.random.default_rng(0).integers(0, 256, (97, 131, 3), np.uint8)
         seen = None if self.view is None else self.view(pattern).half().numpy()
-        return {"weights": weights_digest(self.module), "preprocessing": digest([seen])}
+        weights = None if isinstance(self.module, FunctionModule) else weights_digest(self.module)
+        return {"weights": weights, "preprocessing": digest([seen]), "output": self.output}
 
     def class_name(self, index: int) -> str:
         return self.class_names[index] if self.class_names else f"class {index}"
@@ -140,10 +170,16 @@ class Classifier:
         return int(target)
 
 
+def joined(batches: Sequence[torch.Tensor]) -> torch.Tensor:
+    if len({batch.shape[1:] for batch in batches}) > 1:
+        raise ValueError(_MIXED_SIZES)
+    return torch.cat(list(batches))
+
+
 def as_batch(images: Any) -> Any:
     """A non-empty sequence of pictures, or a normalised (B, C, H, W) tensor."""
     if isinstance(images, (list, tuple)) and images and isinstance(images[0], torch.Tensor):
-        images = torch.stack(list(images))
+        images = joined([one[None] for one in images])
     if isinstance(images, torch.Tensor):
         if images.ndim not in (3, 4):
             raise ValueError(
@@ -157,97 +193,3 @@ def as_batch(images: Any) -> Any:
     if not len(batch):
         raise ValueError("There are no images to work on.")
     return batch
-
-
-def load_classifier(
-    source: PathLike | torch.nn.Module | Classifier = DEFAULT_CLASSIFIER,
-    *,
-    preprocess: Callable[[Image.Image], Any] | None = None,
-    class_names: Sequence[str] | None = None,
-    device: str | None = None,
-) -> Classifier:
-    """A classifier from a `finetune` folder, a hub name or folder, or a module of your own.
-
-    `preprocess` maps a PIL image to a normalised tensor. A module stays where it is unless
-    `device` is given.
-    """
-    if isinstance(source, Classifier):
-        if preprocess is None and class_names is None and device is None:
-            return source
-        loaded = source
-    elif isinstance(source, torch.nn.Module):
-        loaded = Classifier(source, class_names=_config_names(source))
-    elif isinstance(source, (str, Path)):
-        with torch.inference_mode(False):
-            loaded = _load(source)
-            loaded.module.eval().to(choose_device(device))
-    else:
-        raise TypeError(
-            f"Expected a hub name, a folder or a PyTorch module; got {type(source).__name__}."
-        )
-    return Classifier(
-        loaded.module.to(device) if device else loaded.module,
-        preprocess or loaded.preprocess,
-        loaded.class_names if class_names is None else class_names,
-        loaded.name,
-        loaded.history,
-    )
-
-
-def _load(source: str | Path) -> Classifier:
-    folder = Path(source).expanduser()
-    if folder.is_dir() and not (folder / "config.json").exists():
-        return _load_finetuned(folder / MODEL_FILE)
-    if folder.suffix == ".safetensors":
-        return _load_finetuned(folder)
-    if folder.is_file():
-        raise ValueError(f"{source} may be a pickle. Build the model yourself and pass the module.")
-    if not folder.is_dir() and isinstance(source, Path):
-        raise FileNotFoundError(f"The folder {source} does not exist.")
-    if folder.is_dir() and "architecture" in json.loads((folder / "config.json").read_bytes()):
-        return _load_timm(f"local-dir:{folder}", str(source))
-    name = str(source)
-    if not folder.is_dir() and (name.startswith("timm/") or "/" not in name):
-        return _load_timm(name.removeprefix("timm/"), name)
-    from transformers import AutoImageProcessor, AutoModelForImageClassification
-
-    module = AutoModelForImageClassification.from_pretrained(name, use_safetensors=True)
-    return Classifier(module, AutoImageProcessor.from_pretrained(name), _config_names(module), name)
-
-
-def _load_finetuned(path: Path) -> Classifier:
-    import timm
-
-    if not path.exists():
-        unfinished = (path.parent / CHECKPOINT_FILE).exists()
-        advice = " Training is unfinished: call finetune again to resume." if unfinished else ""
-        raise FileNotFoundError(f"{path} does not exist.{advice}")
-    tensors, about = read_tensors(path)
-    with torch.random.fork_rng():
-        module = timm.create_model(about["architecture"], **about["options"])
-    module.load_state_dict(tensors)
-    return Classifier(
-        module,
-        Preprocess(**about["preprocess"]),
-        about["class_names"],
-        f"fine-tuned {about['architecture']}",
-        pd.DataFrame(about["history"]),
-    )
-
-
-def _load_timm(architecture: str, name: str) -> Classifier:
-    import timm.data
-
-    with torch.random.fork_rng():
-        module: Any = timm.create_model(architecture, pretrained=True)
-    names = module.pretrained_cfg.get("label_names")
-    if not names and (subset := timm.data.infer_imagenet_subset(module)):
-        descriptions = timm.data.ImageNetInfo(subset).label_descriptions()
-        names = [description.split(",")[0] for description in descriptions]
-    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(module))
-    return Classifier(module, transform, names, name)
-
-
-def _config_names(module: torch.nn.Module) -> list[str] | None:
-    labels = getattr(getattr(module, "config", None), "id2label", None)
-    return [labels[index] for index in sorted(labels)] if labels else None

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import difflib
-from collections import Counter
+import math
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -16,8 +17,22 @@ from torch import nn
 
 from ..borrowing import device_and_dtype, differentiating
 from .classifier import Classifier
+from .outputs import opaque_reason
 
-_MAX_PREFIX_TOKENS = 16
+_MAX_EXTRA_TOKENS = 16
+# For each layout, the order of its axes that puts the batch first and then the channels.
+_ORDERS = {
+    "channels first": (0, 1, 2, 3),
+    "channels last": (0, 3, 1, 2),
+    "tokens": (0, 2, 1),
+    "tokens before the batch": (1, 2, 0),
+    "flattened maps": (0, 1, 2),
+}
+_USUAL = ("channels first", "channels last", "tokens")
+# Between -1 and 1: how much of a map's response lies on the side of the picture that changed.
+_IN_PLACE, _SURELY_IN_PLACE = 0.4, 0.9
+# Below this contrast a layer sees the whole picture everywhere, and the probe says nothing.
+_TELLING = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,12 +42,17 @@ class Layer:
     name: str
     layout: str
     grid: tuple[int, int]
+    # Class and register tokens usually come before the grid's.
+    extras_last: bool = False
 
     def as_maps(self, output: torch.Tensor) -> torch.Tensor:
         """A (batch, channels, height, width) view of the layer's output."""
-        if self.layout == "tokens":
-            output = output[:, -self.grid[0] * self.grid[1] :].unflatten(1, self.grid)
-        return output if self.layout == "channels first" else output.permute(0, 3, 1, 2)
+        output = output.permute(_ORDERS[self.layout])
+        if output.ndim == 3:
+            count = self.grid[0] * self.grid[1]
+            tokens = output[..., :count] if self.extras_last else output[..., -count:]
+            return tokens.unflatten(2, self.grid)
+        return output
 
     @contextmanager
     def replaced(
@@ -51,7 +71,9 @@ class Layer:
 class _Survey:
     usable: dict[str, Layer]
     without_gradient: frozenset[str]
+    scrambled: frozenset[str]
     default: str
+    default_is_early: bool
 
 
 _surveys: WeakKeyDictionary[nn.Module, dict[tuple[int, ...], _Survey]] = WeakKeyDictionary()
@@ -65,10 +87,17 @@ def usable_layers(model: Classifier, images: Any) -> list[str]:
 def find_layer(model: Classifier, inputs: torch.Tensor, name: str | None) -> Layer:
     """The named layer, or by default the last one whose grid reaches the logits."""
     survey = _survey(model, inputs)
+    if name is None and survey.default_is_early:
+        raise ValueError(
+            f"The later layers of {model.name} do not lay their features out as a grid. The last "
+            f"that does, {survey.default!r}, is too early to choose unasked; name it with layer=."
+        )
     if name is None or name in survey.usable:
         return survey.usable[survey.default if name is None else name]
     if name in survey.without_gradient:
         reason = "gets no gradient at its image positions, so its map would be blank"
+    elif name in survey.scrambled:
+        reason = "does not keep its positions in the picture's order, so its map would be scrambled"
     elif name in dict(model.module.named_modules()):
         reason = "does not give one grid of features for each image"
     else:
@@ -78,6 +107,11 @@ def find_layer(model: Classifier, inputs: torch.Tensor, name: str | None) -> Lay
 
 
 def _survey(model: Classifier, inputs: torch.Tensor) -> _Survey:
+    if reason := opaque_reason(model.module):
+        raise ValueError(
+            f"{model.name} {reason}, so its layers cannot be seen. Pass the original module, or "
+            "use explain_classification, which needs none."
+        )
     known = _surveys.setdefault(model.module, {})
     shape = tuple(inputs.shape[1:])
     if shape not in known:
@@ -87,31 +121,37 @@ def _survey(model: Classifier, inputs: torch.Tensor) -> _Survey:
 
 
 def _probe(model: Classifier, shape: tuple[int, ...]) -> _Survey:
-    """Send one picture of noise through the model, and look at every layer's output."""
+    """Send noise through the model, and see where each layer responds when half of it changes."""
     modules = dict(model.module.named_modules())
-    outputs: dict[str, torch.Tensor] = {}
-    calls: Counter[str] = Counter()
-
-    def record(name: str, module: nn.Module, arguments: Any, output: Any) -> None:
-        calls[name] += 1
-        output = output[0] if type(output) is tuple else output
-        if isinstance(output, torch.Tensor) and output.requires_grad and output.ndim in (3, 4):
-            outputs[name] = output
-
     generator = torch.Generator().manual_seed(0)
-    noise = torch.randn(1, *shape, generator=generator).to(*device_and_dtype(model.module))
-    with ExitStack() as hooks:
-        for name, module in modules.items():
-            hooks.enter_context(module.register_forward_hook(partial(record, name)))
-        logits = model(noise.requires_grad_().clone())
+    noise, other = torch.randn(2, 1, *shape, generator=generator).to(
+        *device_and_dtype(model.module)
+    )
+    logits, outputs = _outputs(model, noise.clone().requires_grad_().clone())
+    outputs = {name: output for name, output in outputs.items() if output.requires_grad}
+    readings = {name: _readings(name, output.shape, shape[-2:]) for name, output in outputs.items()}
 
-    seen = [tuple(out.shape[-2:]) for name, out in outputs.items() if _sets_grid(modules[name])]
-    grids = _with_halvings(seen or [shape[-2:]])
-    layers = [
-        layer
-        for name, output in outputs.items()
-        if calls[name] == 1 and (layer := _read_layout(name, modules[name], output.shape, grids))
-    ]
+    responses: dict[Layer, list[torch.Tensor]] = defaultdict(list)
+    for half in _halves(*shape[-2:]):
+        with torch.no_grad():
+            _, changed = _outputs(model, torch.where(half.to(noise.device), other, noise))
+            for name in readings.keys() & changed.keys():
+                if changed[name].shape == outputs[name].shape:
+                    change = (changed[name] - outputs[name]).float().square_()
+                    for layer in readings[name]:
+                        responses[layer].append(layer.as_maps(change)[0].sum(0).sqrt().cpu())
+    layers, scrambled, earlier = [], set(), dict[torch.Size, Layer]()
+    for name, candidates in readings.items():
+        tested = [one for one in candidates if len(responses[one]) == 4]
+        # Where the probe says nothing, a layer is read like an earlier one of its shape.
+        like = earlier.get(outputs[name].shape)
+        tested.sort(key=lambda one: replace(one, name="") != like)
+        if best := _best_reading(tested, responses):
+            layers.append(best)
+            earlier[outputs[name].shape] = replace(best, name="")
+        elif tested:
+            scrambled.add(name)
+
     direction = torch.randn(logits.shape, generator=generator).to(logits.device)
     wanted = [outputs[layer.name] for layer in layers]
     gradients = torch.autograd.grad(logits, wanted, direction, allow_unused=True) if wanted else ()
@@ -131,39 +171,98 @@ def _probe(model: Classifier, shape: tuple[int, ...]) -> _Survey:
         if not isinstance(modules[name], (nn.Linear, nn.Conv2d))
         and list(modules[name].parameters())
     ]
-    silent = frozenset(layer.name for layer in layers) - usable.keys()
-    return _Survey(usable, silent, (blocks or list(usable))[-1])
+    default, understood = (blocks or list(usable))[-1], {layer.name for layer in layers}
+    later = list(outputs)[list(outputs).index(default) :]
+    unread = [name for name in later if name not in understood and outputs[name].squeeze().ndim > 1]
+    silent = frozenset(understood - usable.keys())
+    return _Survey(usable, silent, frozenset(scrambled), default, 2 * len(unread) > len(outputs))
 
 
-def _sets_grid(module: nn.Module) -> bool:
-    return isinstance(module, (nn.Conv2d, nn.MaxPool2d, nn.AvgPool2d, nn.AdaptiveAvgPool2d))
+def _outputs(
+    model: Classifier, inputs: torch.Tensor
+) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
+    """The logits, and the output of each layer that runs once and could hold a grid."""
+    outputs: dict[str, torch.Tensor] = {}
+    calls: Counter[str] = Counter()
+
+    def record(name: str, module: nn.Module, arguments: Any, output: Any) -> None:
+        calls[name] += 1
+        output = output[0] if type(output) is tuple else output
+        if isinstance(output, torch.Tensor) and output.ndim in (3, 4):
+            outputs[name] = output
+
+    with ExitStack() as hooks:
+        for name, module in model.module.named_modules():
+            if not isinstance(module, torch.jit.ScriptModule):
+                hooks.enter_context(module.register_forward_hook(partial(record, name)))
+        logits = model(inputs)
+    return logits, {name: output for name, output in outputs.items() if calls[name] == 1}
 
 
-def _with_halvings(seen: list[tuple[int, ...]]) -> set[tuple[int, int]]:
-    """The grids that were seen, and those that merging patches makes of them."""
-    grids = set()
-    for height, width in seen:
-        for step in (1, 2, 4, 8, 16, 32):
-            grids |= {(height // step, width // step), (-(-height // step), -(-width // step))}
-    return {grid for grid in grids if grid[0] * grid[1] > 1}
+def _halves(height: int, width: int) -> list[torch.Tensor]:
+    """Masks of the top, bottom, left and right."""
+    top, left = torch.arange(height)[:, None] < height / 2, torch.arange(width) < width / 2
+    return [top, ~top, left, ~left]
 
 
-def _read_layout(
-    name: str, module: nn.Module, shape: torch.Size, grids: set[tuple[int, int]]
+def _readings(name: str, shape: torch.Size, size: tuple[int, ...]) -> list[Layer]:
+    """Every way to read the output as a grid of about the picture's shape, the usual ones first."""
+    found = []
+    for layout, order in _ORDERS.items():
+        if len(order) != len(shape) or shape[order[0]] != 1:
+            continue
+        if len(shape) == 4:
+            grid = shape[order[2]], shape[order[3]]
+            found += [Layer(name, layout, grid)] if _suits(grid, size) else []
+            continue
+        tokens = shape[order[2]]
+        for count in range(tokens, max(1, tokens - _MAX_EXTRA_TOKENS - 1), -1):
+            guess = round(math.sqrt(count * size[0] / size[1]))
+            rows = (one for one in (guess, guess - 1, guess + 1) if one > 0 and count % one == 0)
+            for grid in ((one, count // one) for one in rows):
+                if _suits(grid, size):
+                    found += [
+                        Layer(name, layout, grid, last)
+                        for last in (False, True)[: 1 + (count < tokens)]
+                    ]
+    return sorted(found, key=lambda layer: not _has_one_stride(layer.grid, size))
+
+
+def _suits(grid: tuple[int, int], size: tuple[int, ...]) -> bool:
+    """A square grid suits any picture, since the model may have resized it."""
+    return grid[0] * grid[1] > 1 and (grid[0] == grid[1] or _has_one_stride(grid, size))
+
+
+def _has_one_stride(grid: tuple[int, int], size: tuple[int, ...]) -> bool:
+    return abs(grid[0] * size[1] - grid[1] * size[0]) <= max(size)
+
+
+def _best_reading(
+    candidates: list[Layer], responses: dict[Layer, list[torch.Tensor]]
 ) -> Layer | None:
-    if shape[0] != 1:
-        return None
-    if len(shape) == 3:
-        fitting = [
-            grid for grid in grids if 0 <= shape[1] - grid[0] * grid[1] <= _MAX_PREFIX_TOKENS
-        ]
-        return Layer(name, "tokens", max(fitting, key=lambda g: g[0] * g[1])) if fitting else None
-    first, last = (shape[2], shape[3]), (shape[1], shape[2])
-    if last in grids and (first not in grids or _ends_channels_last(module)):
-        return Layer(name, "channels last", last)
-    return Layer(name, "channels first", first) if first in grids else None
+    """The first that the probe bears out about as well as any, or that it cannot judge."""
+    judged = {layer: _placement(responses[layer]) for layer in candidates}
+    scores = {layer: score for layer, (score, contrast) in judged.items() if contrast >= _TELLING}
+    usual = next((layer for layer in candidates if layer.layout in _USUAL), None)
+    best = max(scores.values(), default=0)
+    # An unusual layout needs more than what noise could show.
+    if best >= (_IN_PLACE if usual in scores else _SURELY_IN_PLACE):
+        return next(layer for layer, score in scores.items() if score >= 0.97 * best)
+    return None if usual in scores else usual
 
 
-def _ends_channels_last(module: nn.Module) -> bool:
-    kinds = [type(part) for part in module.modules() if list(part.parameters(recurse=False))]
-    return bool(kinds) and "2d" not in kinds[-1].__name__ and kinds[-1] is not nn.GroupNorm
+def _placement(responses: list[torch.Tensor]) -> tuple[float, float]:
+    """How far the responses to opposite halves lie on their own sides, and how far they differ."""
+    top, bottom, left, right = responses
+    scores, contrasts = [], []
+    for first, second in ((top, bottom), (left.T, right.T)):
+        if len(first) > 1:
+            sides = ((len(first) - 1) / 2 - torch.arange(len(first))).sign()[:, None]
+            lead = (first - second) / (first + second).clamp(min=1e-30)
+            # Strided layers look a little up and to the left, which favours one half everywhere.
+            centred = lead - lead.mean()
+            scores.append(
+                float((centred * sides).sum() / (centred * sides).abs().sum().clamp(min=1e-30))
+            )
+            contrasts.append(float(centred.abs().mean()))
+    return min(scores), max(contrasts)

@@ -14,6 +14,8 @@ from PIL import Image
 from ...images.boxes import Box
 from ...images.reading import Picture
 
+_PROBE_COLOUR = (40, 120, 200)
+
 
 @dataclass(frozen=True)
 class Preprocess:
@@ -49,42 +51,89 @@ class View:
                 "preprocess must turn a PIL image into floats of shape (channels, height, width); "
                 f"got {tensor.dtype} of shape {tuple(tensor.shape)}."
             )
-        return tensor
+        return tensor.cpu()
 
     @cached_property
-    def _black_and_white(self) -> tuple[torch.Tensor, torch.Tensor]:
-        black, white = (self(np.full((256, 256, 3), level, np.uint8)) for level in (0, 255))
-        row, column = black.shape[1] // 2, black.shape[2] // 2
-        return black[:, row, column, None, None], white[:, row, column, None, None]
+    def _affine(self) -> tuple[torch.Tensor, torch.Tensor] | None:
+        """The (channels, 3) matrix and the offset that take RGB in 0..1 to inputs, if any do."""
+
+        def centre(colour: Any, surround: Any) -> torch.Tensor:
+            picture = np.full((256, 256, 3), surround, np.uint8)
+            picture[64:192, 64:192] = colour
+            seen = self(picture).float()
+            return seen[:, seen.shape[1] // 2, seen.shape[2] // 2]
+
+        offset = centre(0, 0)
+        matrix = torch.stack([centre(colour, colour) - offset for colour in 255 * np.eye(3)], 1)
+        # On another surround, so that standardising each picture on its own shows up too.
+        gap = centre(_PROBE_COLOUR, 230) - offset - matrix @ torch.tensor(_PROBE_COLOUR).div(255)
+        return (matrix, offset) if gap.abs().max() < 0.01 * matrix.abs().max() else None
+
+    @cached_property
+    def can_undo(self) -> bool:
+        return (
+            self._affine is not None
+            and int(torch.linalg.matrix_rank(self._affine[0], rtol=0.01)) == 3
+        )
 
     def undo(self, inputs: torch.Tensor) -> torch.Tensor:
-        """Normalised inputs as brightness in 0..1."""
-        black, white = self._black_and_white
-        return (inputs.float().cpu() - black) / (white - black)
+        """Normalised inputs as RGB in 0..1, if `can_undo`."""
+        assert self._affine is not None
+        matrix, offset = self._affine
+        shifted = inputs.float().cpu() - offset[:, None, None]
+        return (torch.linalg.pinv(matrix) @ shifted.flatten(2)).unflatten(2, inputs.shape[2:])
 
     def redo(self, pictures: Picture) -> torch.Tensor:
-        """The inputs again, from (B, H, W, 3) pictures that are as the model saw them."""
-        black, white = self._black_and_white
-        return black + torch.tensor(pictures).permute(0, 3, 1, 2)[:, : len(black)] / 255 * (
-            white - black
-        )
+        """The inputs again, from (B, H, W, 3) pictures of what they cover."""
+        height, width = pictures.shape[1:3]
+        if self._affine is not None:
+            matrix, offset = self._affine
+            return (
+                (torch.tensor(pictures) / 255 @ matrix.T + offset).permute(0, 3, 1, 2).contiguous()
+            )
+        if self.window(pictures.shape[1:]) != (0, 0, width, height):
+            raise ValueError(
+                "This preprocess both crops and changes colours in a way that cannot be undone, so "
+                "a result's pictures cannot be given to the model again. Start from your own."
+            )
+        return torch.stack([self(picture) for picture in pictures])
+
+    def covered(self, picture: Picture, size: Sequence[int]) -> Picture:
+        """The part of the picture that reaches the model, at the input's (height, width)."""
+        cropped = Image.fromarray(picture).crop(self.window(picture.shape))
+        return np.array(cropped.resize((size[1], size[0]), Image.Resampling.BILINEAR))
 
     def window(self, shape: tuple[int, ...]) -> Box:
         """The part of a picture of this shape that reaches the model, after any crop."""
+        if isinstance(self._preprocess, Preprocess):
+            return 0, 0, shape[1], shape[0]
         if shape not in self._windows:
-            (x0, x1), (y0, y1) = self._span(shape, axis=1), self._span(shape, axis=0)
-            self._windows[shape] = (x0, y0, x1, y1)
+            self._windows[shape] = self._find_window(*shape[:2])
         return self._windows[shape]
 
-    def _span(self, shape: tuple[int, ...], axis: int) -> tuple[int, int]:
-        length = shape[axis]
-        if isinstance(self._preprocess, Preprocess):
-            return 0, length
-        ramp = np.rint((np.arange(length) + 0.5) / length * 255).astype(np.uint8)
-        pattern = np.broadcast_to(np.expand_dims(ramp, (1 - axis, 2)), (*shape[:2], 3))
-        seen = self.undo(self(np.ascontiguousarray(pattern)))[0].numpy()
-        line = seen.take(seen.shape[1 - axis] // 2, axis=1 - axis)
-        middle = slice(len(line) * 3 // 10, len(line) * 7 // 10)
-        places = (np.arange(len(line)) + 0.5) / len(line)
-        slope, start = np.polyfit(places[middle], line[middle] * length, 1)
-        return round(start), round(start + slope)
+    def _find_window(self, height: int, width: int) -> Box:
+        """From where a white square in the middle of a black picture ends up."""
+        side = max(1, min(height, width) // 2)
+        top, left = (height - side) // 2, (width - side) // 2
+        pattern = np.zeros((height, width, 3), np.uint8)
+        pattern[top : top + side, left : left + side] = 255
+        seen = self(pattern).float()
+        middle = seen[:, seen.shape[1] // 2, seen.shape[2] // 2, None, None]
+        distances = (seen - middle).abs().sum(0).numpy()
+        edges = []
+        for line, start, length in (
+            (distances[len(distances) // 2], left, width),
+            (distances[:, distances.shape[1] // 2], top, height),
+        ):
+            is_square = 1 - line / max(line.max(), 1e-12)
+            # Padding may be neither black nor white, so only the middle run counts.
+            runs = np.cumsum(is_square < 0.02)
+            is_square = is_square * (runs == runs[len(line) // 2])
+            scale = side / is_square.sum()
+            centre = is_square @ (np.arange(len(line)) + 0.5) / is_square.sum()
+            low = start + side / 2 - centre * scale
+            span = np.array([low, low + len(line) * scale])
+            is_whole = np.abs(span - (0, length)).max() <= scale + 0.01 * length
+            edges.append((0, length) if is_whole else tuple(map(round, span)))
+        (x0, x1), (y0, y1) = edges
+        return x0, y0, x1, y1

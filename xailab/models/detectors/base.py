@@ -1,4 +1,4 @@
-"""What every detector offers, and detectors that are plain functions."""
+"""What every detector offers."""
 
 from __future__ import annotations
 
@@ -8,20 +8,27 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...images.boxes import Box
 from ...images.masking import Masker
 from ...images.reading import Picture, PictureLike, read_image
 from .quality import Detections
 
 Watcher = Callable[[NDArray[np.float32]], list[Detections]]
 
-_PERSON_NAMES = ("person", "pedestrian")
-_OUTPUT_FORM = "A detector returns (boxes, scores) or (boxes, scores, labels)"
+# With `size`, the short side is kept up to this ratio of the long side to it.
+MAX_ASPECT = 8
+PERSON_NAMES = ("person", "pedestrian")
+_PEOPLE = (*PERSON_NAMES, "people", "persons", "pedestrians", "human", "rider", "cyclist")
 
 
 class Detector:
     """Call it with a picture for the raw candidates of its class."""
 
     batch_size = 1
+    # How far rounding may move q between two calls.
+    tolerance = 2e-3
+    # Whether the class was left to us, who chose people.
+    by_default = False
     settings: dict[str, Any]
 
     def __call__(self, image: PictureLike) -> Detections:
@@ -37,63 +44,41 @@ class Detector:
     def watch(self, masker: Masker, like: Watcher | None = None) -> Watcher:
         """A function from up to `batch_size` presence vectors to their candidates.
 
-        `like` is an earlier one for the same picture and window, whose preparations may be reused.
+        `like` is an earlier one for the same picture, whose preparations may be reused.
         """
         return lambda presences: self.detect([masker(presence) for presence in presences])
 
-    def weights(self) -> str | None:
-        """A digest of the weights, if they can be seen."""
+    def reference(self, picture: Picture) -> Detections:
+        """The candidates with no short cut, so that none can decide between found and missed."""
+        return self.detect([picture])[0]
+
+    @property
+    def finds_people(self) -> bool:
+        """A class that has only a number is taken for people."""
+        label = self.settings["label"]
+        return not isinstance(label, str) or self.by_default or label.lower() in _PEOPLE
+
+    def fingerprint(self) -> dict[str, str | None]:
+        """Digests of the weights and of the preprocessing, where they can be seen."""
+        return {"weights": None}
+
+    def state(self) -> Any:
+        """Quick to get, and different once the weights have been changed."""
         return None
 
+    def input_size(self, picture: Picture) -> list[int] | None:
+        """The width and height at which the network sees this picture, if they are known."""
+        return None
 
-class FunctionDetector(Detector):
-    def __init__(
-        self, function: Callable[..., Any], label: int | str | None, batch_size: int | None
-    ) -> None:
-        self._function, self._label = function, label
-        self._is_batched = batch_size is not None
-        self.batch_size = batch_size or 1
-        name = getattr(function, "__name__", type(function).__name__)
-        self.settings = {"name": name, "label": label}
-
-    def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
-        if not self._is_batched:
-            return [self._read(self._function(picture)) for picture in pictures]
-        outputs = list(self._function(np.stack(pictures)))
-        if len(outputs) != len(pictures):
-            raise ValueError(
-                f"The detector gave {len(outputs)} results for {len(pictures)} pictures."
-            )
-        return [self._read(output) for output in outputs]
-
-    def _read(self, output: Any) -> Detections:
-        if output is None:
-            return as_detections([], [])
-        if not isinstance(output, (tuple, list)) or len(output) not in (2, 3):
-            raise ValueError(f"{_OUTPUT_FORM}; got a {type(output).__name__}.")
-        found = as_detections(output[0], output[1])
-        if len(output) == 2 or not len(found.scores):
-            return found
-        labels = _to_numpy(output[2]).ravel()
-        if len(labels) != len(found.scores):
-            raise ValueError(
-                f"{_OUTPUT_FORM}; got {len(labels)} labels for {len(found.scores)} boxes."
-            )
-        if labels.dtype.kind in "OU" and not isinstance(self._label, int):
-            return found.where(np.isin(np.char.lower(labels.astype(str)), _spellings(self._label)))
-        if labels.dtype.kind in "OU" or not isinstance(self._label, int):
-            raise ValueError(
-                f"The detector labels its boxes like {labels.tolist()[0]!r}. Say in that form "
-                "which class to explain: load_detector(function, label=...)."
-            )
-        return found.where(labels == self._label)
+    def check_box_form(self, found: Detections, missed: Box) -> None:
+        """Raise if the person is missed only because the boxes are in another form."""
 
 
 def as_detections(boxes: Any, scores: Any) -> Detections:
-    corners, confidences = _to_numpy(boxes).astype(float), _to_numpy(scores).astype(float).ravel()
+    corners, confidences = to_numpy(boxes).astype(float), to_numpy(scores).astype(float).ravel()
     if corners.size != 4 * len(confidences) or (corners.size and corners.shape[-1] != 4):
         raise ValueError(
-            f"{_OUTPUT_FORM}, with boxes of shape (n, 4); got {corners.shape} and "
+            f"A detector returns boxes of shape (n, 4) and n scores; got {corners.shape} and "
             f"{len(confidences)} scores."
         )
     if not (np.isfinite(corners).all() and np.isfinite(confidences).all()):
@@ -113,7 +98,7 @@ def class_index(label: int | str | None, names: Mapping[int, str], count: int) -
             raise ValueError(f"label must lie in 0..{count - 1}; got {label}.")
         return label
     for index, name in names.items():
-        if name.lower() in _spellings(label):
+        if name.lower() in spellings(label):
             return int(index)
     if label is None and count == 1:
         return 0
@@ -124,9 +109,9 @@ def class_index(label: int | str | None, names: Mapping[int, str], count: int) -
     )
 
 
-def _spellings(label: str | None) -> tuple[str, ...]:
-    return _PERSON_NAMES if label is None else (label.lower(),)
+def spellings(label: str | None) -> tuple[str, ...]:
+    return PERSON_NAMES if label is None else (label.lower(),)
 
 
-def _to_numpy(values: Any) -> NDArray[Any]:
+def to_numpy(values: Any) -> NDArray[Any]:
     return np.asarray(values.tolist() if hasattr(values, "detach") else values)

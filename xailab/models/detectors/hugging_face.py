@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 import torch
@@ -10,12 +11,13 @@ from torchvision.ops import box_convert
 
 from ...images.reading import Picture
 from ..borrowing import device_and_dtype
-from .base import as_detections, class_index
+from .base import MAX_ASPECT, as_detections, class_index
 from .network import NetworkDetector
 from .patches import Prepared
 from .quality import Detections
 
-_LONG_TO_SHORT = 1333 / 800
+# Pyramids that halve and double their maps need sides that are multiples of this.
+_STRIDE = 32
 
 
 class HuggingFaceDetector(NetworkDetector):
@@ -31,19 +33,35 @@ class HuggingFaceDetector(NetworkDetector):
         super().__init__(module, precision, accelerate)
         self._processor = processor or _processor_of(module)
         self._label = class_index(label, module.config.id2label, module.config.num_labels)
+        self.by_default = label is None
         own = {name: side for name, side in dict(self._processor.size).items() if side}
         if size is None:
             self._size = own
         elif "shortest_edge" in own:
-            self._size = {"shortest_edge": size, "longest_edge": round(size * _LONG_TO_SHORT)}
+            self._size = {"shortest_edge": size, "longest_edge": size * MAX_ASPECT}
         else:
-            self._size = dict.fromkeys(own, size)
+            self._size = dict.fromkeys(own, round(size / _STRIDE) * _STRIDE)
         self.settings = {
             "name": module.name_or_path or type(module).__name__,
             "label": module.config.id2label[self._label],
             "size": min(self._size.values()),
             "precision": precision,
         }
+
+    def configuration(self) -> Any:
+        options = self._processor.to_dict()
+        names = ("image_mean", "image_std", "rescale_factor", "resample", "pad_size")
+        return json.dumps(
+            [self._size, {k: v for k, v in options.items() if k in names or k.startswith("do_")}],
+            default=str,
+            sort_keys=True,
+        )
+
+    def disagreement(self, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
+        """RT-DETR and its kin sort their queries by score, so each meets its nearest."""
+        first, second = (torch.cat([one.float() for one in both], 2)[0] for both in (ours, theirs))
+        nearest = torch.cdist(second, first, compute_mode="donot_use_mm_for_euclid_dist").argmin(1)
+        return super().disagreement([one[:, nearest] for one in ours], theirs)
 
     def prepare(self, picture: Picture) -> Prepared:
         device, dtype = device_and_dtype(self.module)
@@ -77,16 +95,15 @@ class HuggingFaceDetector(NetworkDetector):
         # DETR has one more logit, for "no object"; its successors score each class on its own.
         competing = logits.shape[-1] > self.module.config.num_labels
         scores = (logits.softmax(-1) if competing else logits.sigmoid())[..., self._label]
-        height, width = prepared.shape[:2]
+        # Boxes are shares of the padded input, of which the picture fills `size`.
+        height, width = (
+            side * padded / filled
+            for side, padded, filled in zip(
+                prepared.shape, prepared.pixels.shape[2:], prepared.size, strict=False
+            )
+        )
         boxes = box_convert(centred, "cxcywh", "xyxy") * torch.tensor([width, height] * 2)
         return list(map(as_detections, boxes, scores))
-
-
-def from_hub(name: str) -> Any:
-    from transformers import AutoModelForObjectDetection
-
-    with torch.random.fork_rng(), torch.inference_mode(False):
-        return AutoModelForObjectDetection.from_pretrained(name, use_safetensors=True)
 
 
 def _processor_of(module: Any) -> Any:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ...checks import check_count
-from .base import Detector, FunctionDetector
+from .base import Detector
+from .functions import FunctionDetector
 
 DEFAULT_DETECTOR = "facebook/detr-resnet-50"
 _MAX_SIZE = 4096
@@ -67,7 +68,8 @@ def load_detector(
         return FunctionDetector(source, label, batch_size)
 
     from ..borrowing import check_precision, choose_device
-    from .hugging_face import HuggingFaceDetector, from_hub
+    from ..hub import from_hub
+    from .hugging_face import HuggingFaceDetector
     from .torchvision_models import TorchvisionDetector
 
     allow("a network", *given.keys() - {"batch_size"})
@@ -76,7 +78,10 @@ def load_detector(
         raise ValueError(
             f"{source} is a file, and may be a pickle. Load it yourself and pass the model."
         )
-    module = from_hub(os.path.expanduser(source)).to(choose_device(device)) if is_name else source
+    module = source
+    if is_name:
+        module = from_hub("AutoModelForObjectDetection", os.path.expanduser(source))
+        module.to(choose_device(device))
     module = module.to(device) if device else module
     if "torchvision" in libraries:
         if not hasattr(module, "transform"):

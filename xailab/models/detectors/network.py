@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 
 from ...images.masking import Masker
 from ...images.reading import Picture
-from ...runs.fingerprint import weights_digest
-from ..borrowing import computing_in, device_and_dtype, evaluating
+from ...runs.fingerprint import digest, weights_digest
+from ..borrowing import computing_in, device_and_dtype, evaluating, true_float32, weights_state
 from ..incremental.dense import DenseLayers
 from ..incremental.lanes import Lanes, batches, lanes_for
 from ..incremental.tracing import Incremental
@@ -47,17 +47,43 @@ class NetworkDetector(Detector):
     def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
         raise NotImplementedError
 
-    def weights(self) -> str:
-        return weights_digest(self.module)
+    def configuration(self) -> Any:
+        """The plain values that shape the input and the output, beside the weights."""
+        raise NotImplementedError
+
+    def disagreement(self, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
+        """The relative difference between two lists of outputs."""
+        pairs = zip(ours, theirs, strict=True)
+        return max(
+            float((a.float() - b.float()).norm() / b.float().norm().clamp(1e-12)) for a, b in pairs
+        )
+
+    @property
+    def is_reduced(self) -> bool:
+        return self.precision != "float32" or device_and_dtype(self.module)[1].itemsize < 4
+
+    @property
+    def tolerance(self) -> float:  # type: ignore[override]
+        # In reduced precision, even a picture's place in its batch can move q a long way.
+        return 1.0 if self.is_reduced else Detector.tolerance
+
+    def fingerprint(self) -> dict[str, str | None]:
+        return {"weights": weights_digest(self.module), "setup": digest([self.configuration()])}
+
+    def state(self) -> Any:
+        return weights_state(self.module)
+
+    def input_size(self, picture: Picture) -> list[int]:
+        return list(self.prepare(picture).size[::-1])
+
+    def reference(self, picture: Picture) -> Detections:
+        exact = copy.copy(self)
+        exact.precision = "float32"
+        return exact.detect([picture])[0]
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with (
-            self.computing(),
-            evaluating(self.module),
-            # By default CUDA rounds float32 convolutions to ten bits.
-            torch.backends.cudnn.flags(enabled=torch.backends.cudnn.enabled, allow_tf32=False),
-        ):
+        with self.computing(), evaluating(self.module), true_float32(self.module):
             yield
 
     @contextmanager
@@ -77,9 +103,9 @@ class NetworkDetector(Detector):
         return found
 
     def watch(self, masker: Masker, like: Watcher | None = None) -> Watcher:
-        if isinstance(like, Accelerated):
+        if isinstance(like, Accelerated) and like.window == masker.window:
             return like.for_masker(masker)
-        if self.accelerate and like is None:
+        if self.accelerate and (like is None or isinstance(like, Accelerated)):
             try:
                 return Accelerated(self, masker)
             except Exception as error:
@@ -95,7 +121,7 @@ class Accelerated:
     """A detector on the masked versions of one picture. It checks itself when it is made."""
 
     def __init__(self, detector: NetworkDetector, masker: Masker) -> None:
-        self._detector = detector
+        self._detector, self.window = detector, masker.window
         _, dtype = device_and_dtype(detector.module)
         dtype = torch.bfloat16 if detector.precision == "bfloat16" else dtype
         self._dense, self._lanes = DenseLayers(dtype), Lanes(lanes_for(detector.module))
@@ -112,10 +138,8 @@ class Accelerated:
                 )
             plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
             fast = self.outputs(hidden)
-        for ours, theirs in zip(fast, plain, strict=True):
-            error = (ours.float() - theirs.float()).norm()
-            if not error <= _TOLERANCES[min(4, dtype.itemsize)] * theirs.float().norm():
-                raise ValueError("the accelerated model disagrees with the plain one")
+        if not detector.disagreement(fast, plain) <= _TOLERANCES[min(4, dtype.itemsize)]:
+            raise ValueError("the accelerated model disagrees with the plain one")
 
     def for_masker(self, masker: Masker) -> Accelerated:
         """The same recording, for another fill or other regions in the same window."""

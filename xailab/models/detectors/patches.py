@@ -52,12 +52,12 @@ class InputPatches:
         self._rows = picture[:, :, masker.window[0]].clone()
         self._columns = self._resize_across(picture)
 
+        # A GPU resizes bytes through floats, which rounds once where the strips round twice.
         probe = np.linspace(0, 0.5, len(masker.regions), dtype=np.float32)[None]
         quick, stock = self._by_strips(probe), self._in_full(probe)
-        one_level = 1 / 255 / min(prepared.std)
-        self._strips_agree = (
-            quick.shape == stock.shape and (quick - stock).abs().mean() < 0.02 * one_level
-        )
+        one_level = 1 / 255 / max(prepared.std)
+        slack = 0.5 * one_level + 4 * torch.finfo(stock.dtype).eps
+        self._strips_agree = quick.shape == stock.shape and (quick - stock).abs().max() < slack
 
     def __call__(self, presences: NDArray[np.float32]) -> torch.Tensor:
         return self._by_strips(presences) if self._strips_agree else self._in_full(presences)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from ...images.boxes import Box, dice, iou
 MATCHES = ("best", "dice")
 CONFIDENT = 0.5
 GOOD_IOU = 0.5
+NEARBY_IOU = 0.1
+DUPLICATE_IOU = 0.7
 _FAINTEST = 0.001
-_NEARBY_IOU = 0.1
 
 
 class Detections(NamedTuple):
@@ -25,6 +27,15 @@ class Detections(NamedTuple):
     def where(self, keep: NDArray[np.bool_]) -> Detections:
         return Detections(self.boxes[keep], self.scores[keep])
 
+    def confident(self) -> list[Box]:
+        """The boxes that score 0.5 or more, the surest first, without duplicates."""
+        kept: list[Box] = []
+        for index in np.argsort(-self.scores, kind="stable")[: (self.scores >= CONFIDENT).sum()]:
+            x0, y0, x1, y1 = box = self.boxes[index].tolist()
+            if x1 > x0 and y1 > y0 and not (iou(kept, box) > DUPLICATE_IOU).any():
+                kept.append((x0, y0, x1, y1))
+        return kept
+
 
 class Match(NamedTuple):
     """The quality q, and the candidate that earns it, if any does."""
@@ -34,39 +45,50 @@ class Match(NamedTuple):
     score: float = 0.0
 
 
-def best_match(found: Detections, box: Box, rule: str) -> Match:
-    """Dice x score: of the best candidate, or ("dice") of the best-fitting confident one."""
-    found = found.where(found.scores >= CONFIDENT) if rule == "dice" else found
-    overlaps = dice(found.boxes, box)
-    if not (overlaps * found.scores).any():
-        return Match(0.0)
-    best = np.lexsort((found.scores, overlaps if rule == "dice" else overlaps * found.scores))[-1]
-    x0, y0, x1, y1 = found.boxes[best].tolist()
-    score = float(found.scores[best])
-    return Match(float(overlaps[best]) * score, (x0, y0, x1, y1), score)
+@dataclass(frozen=True)
+class Subject:
+    """The person who is explained: their whole box, perhaps a visible one, and their rivals'.
 
+    A candidate counts only for the person whom it fits best.
+    """
 
-def cause_of_miss(found: Detections, box: Box) -> str | None:
-    """None if the pedestrian is detected, else "low score", "poor box" or "no candidate"."""
-    overlaps = iou(found.boxes, box)
-    fits, confident = overlaps >= GOOD_IOU, found.scores >= CONFIDENT
-    if (fits & confident).any():
-        return None
-    if (confident & (overlaps >= _NEARBY_IOU)).any():
-        return "poor box"
-    return "low score" if (fits & (found.scores >= _FAINTEST)).any() else "no candidate"
+    box: Box
+    visible: Box | None = None
+    rivals: tuple[Box, ...] = ()
 
+    def fit(self, boxes: NDArray[np.float64] | list[Box]) -> NDArray[np.float64]:
+        """Each box's IoU with the whole box or the visible one, whichever is higher."""
+        return np.maximum(iou(boxes, self.box), iou(boxes, self.visible or self.box))
 
-def neighbours_of(shown: Detections, hidden: Detections) -> NDArray[np.float64]:
-    """Boxes that are detected whether or not the pedestrian is there, so are someone else's."""
-    staying = hidden.boxes[hidden.scores >= CONFIDENT]
-    boxes = shown.boxes[shown.scores >= CONFIDENT]
-    return boxes[[bool((iou(staying, one) >= GOOD_IOU).any()) for one in boxes]]
+    def own(self, found: Detections) -> Detections:
+        fits, keep = self.fit(found.boxes), np.ones(len(found.scores), bool)
+        for rival in self.rivals:
+            theirs = iou(found.boxes, rival)
+            # A tie goes to the same one of the two, whichever of them is being explained.
+            keep &= fits >= theirs if self.box < rival else fits > theirs
+        return found.where(keep)
 
+    def match(self, found: Detections, rule: str) -> Match:
+        """Dice x score: of the best candidate, or ("dice") of the best-fitting confident one."""
+        found = self.own(found)
+        found = found.where(found.scores >= CONFIDENT) if rule == "dice" else found
+        overlaps = np.maximum(
+            dice(found.boxes, self.box), dice(found.boxes, self.visible or self.box)
+        )
+        qualities = overlaps * found.scores
+        if not qualities.any():
+            return Match(0.0)
+        best = np.lexsort((found.scores, overlaps if rule == "dice" else qualities))[-1]
+        x0, y0, x1, y1 = found.boxes[best].tolist()
+        return Match(float(qualities[best]), (x0, y0, x1, y1), float(found.scores[best]))
 
-def without_neighbours(found: Detections, box: Box, neighbours: NDArray[np.float64]) -> Detections:
-    """The candidates that fit the pedestrian's box better than any neighbour's."""
-    if not len(neighbours):
-        return found
-    theirs = np.max([iou(found.boxes, neighbour) for neighbour in neighbours], axis=0)
-    return found.where(iou(found.boxes, box) > theirs)
+    def cause_of_miss(self, found: Detections) -> str | None:
+        """None if the person is detected, else "low score", "poor box" or "no candidate"."""
+        found = self.own(found)
+        overlaps = self.fit(found.boxes)
+        fits, confident = overlaps >= GOOD_IOU, found.scores >= CONFIDENT
+        if (fits & confident).any():
+            return None
+        if (confident & (overlaps >= NEARBY_IOU)).any():
+            return "poor box"
+        return "low score" if (fits & (found.scores >= _FAINTEST)).any() else "no candidate"

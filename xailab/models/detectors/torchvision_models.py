@@ -14,7 +14,7 @@ from torchvision.ops import clip_boxes_to_image, nms
 
 from ...images.reading import Picture
 from ..borrowing import device_and_dtype
-from .base import as_detections, class_index
+from .base import MAX_ASPECT, as_detections, class_index
 from .network import NetworkDetector
 from .patches import Prepared
 from .quality import Detections
@@ -43,7 +43,7 @@ class TorchvisionDetector(NetworkDetector):
         if size is not None and transform.fixed_size:
             raise ValueError(f"{type(module).__name__} has a fixed input size; leave size out.")
         if size is not None:
-            transform.max_size = round(transform.max_size * size / transform.min_size[-1])
+            transform.max_size = size * MAX_ASPECT
             transform.min_size = (size,)
         self.settings = {
             "name": type(module).__name__,
@@ -57,6 +57,23 @@ class TorchvisionDetector(NetworkDetector):
             return int(self.module.roi_heads.box_predictor.cls_score.out_features)
         head = self.module.head.classification_head
         return int(head.num_columns if isinstance(self.module, SSD) else head.num_classes)
+
+    def configuration(self) -> Any:
+        owner = self.module if self._is_dense else self.module.roi_heads
+        transform, rpn = self._transform, getattr(self.module, "rpn", None)
+        proposing = rpn and (
+            rpn.nms_thresh,
+            rpn.score_thresh,
+            rpn._pre_nms_top_n,
+            rpn._post_nms_top_n,
+        )
+        return (
+            transform.image_mean,
+            transform.image_std,
+            transform.max_size,
+            owner.nms_thresh,
+            proposing,
+        )
 
     def prepare(self, picture: Picture) -> Prepared:
         device, dtype = device_and_dtype(self.module)

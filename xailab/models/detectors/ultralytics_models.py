@@ -10,11 +10,13 @@ import numpy as np
 import torch
 
 from ...images.reading import Picture
-from ...runs.fingerprint import weights_digest
-from .base import Detector, as_detections, class_index
+from ...runs.fingerprint import digest, weights_digest
+from .base import MAX_ASPECT, Detector, as_detections, class_index
 from .quality import Detections
 
-_LOWEST_SCORE = 1e-4
+_LOWEST_SCORE, _SILENT = 1e-4, -100.0
+_DEFAULT_SIDE, _STRIDE = 640, 32
+_SETUP = ("imgsz", "iou", "max_det", "augment")
 
 
 class UltralyticsDetector(Detector):
@@ -25,19 +27,30 @@ class UltralyticsDetector(Detector):
     ) -> None:
         names = model.names if isinstance(model.names, dict) else dict(enumerate(model.names))
         self._label = class_index(label, names, len(names))
-        self._options = {
-            name: value for name, value in (("imgsz", size), ("device", device)) if value
-        }
+        self.by_default, self._size = label is None, size
+        self._options = {"device": device} if device else {}
         self.settings = {"name": type(model).__name__, "label": names[self._label], "size": size}
-        self._model, self._weights = model, None
-        if isinstance(getattr(model, "model", None), torch.nn.Module):
-            # Predicting fuses the layers and remembers its options, so it works on a copy.
-            self._model = copy.deepcopy(model, {id(model.predictor): None})
-            self._weights = weights_digest(model.model)
-            self._model.model.register_forward_hook(_OnlyClass(self._label, len(names)))
+        # Predicting fuses the layers and remembers its options, so it works on a copy.
+        self._model = copy.deepcopy(model, {id(model.predictor): None})
+        self._fingerprint = {
+            "weights": weights_digest(model.model),
+            "setup": digest(model.overrides.get(name) for name in _SETUP),
+        }
+        for branch in _class_branches(self._model.model.model[-1]):
+            branch.register_forward_hook(_OnlyClass(self._label))
 
-    def weights(self) -> str | None:
-        return self._weights
+    def __getstate__(self) -> dict[str, Any]:
+        # The predictor holds a lock, and is made again on the next call.
+        model = copy.copy(self._model)
+        model.predictor = None
+        return vars(self) | {"_model": model}
+
+    def fingerprint(self) -> dict[str, str | None]:
+        return dict(self._fingerprint)
+
+    def input_size(self, picture: Picture) -> list[int]:
+        scale = self._long_side(picture) / max(picture.shape[:2])
+        return [round(side * scale) for side in picture.shape[1::-1]]
 
     def detect(self, pictures: Sequence[Picture]) -> list[Detections]:
         results = self._model.predict(
@@ -45,19 +58,32 @@ class UltralyticsDetector(Detector):
             conf=_LOWEST_SCORE,
             classes=[self._label],
             verbose=False,
-            **self._options,
+            **self._options | ({"imgsz": self._long_side(pictures[0])} if self._size else {}),
         )
         return [as_detections(result.boxes.xyxy, result.boxes.conf) for result in results]
+
+    def _long_side(self, picture: Picture) -> int:
+        """Ultralytics' `imgsz` is the long side, in multiples of its stride."""
+        if self._size is None:
+            return int(np.max(self._model.overrides.get("imgsz") or _DEFAULT_SIDE))
+        aspect = min(MAX_ASPECT, max(picture.shape[:2]) / min(picture.shape[:2]))
+        return round(self._size * aspect / _STRIDE) * _STRIDE
+
+
+def _class_branches(head: Any) -> list[torch.nn.Module]:
+    """The layers that give a YOLO head's class logits: cv3, or cv4 where cv3 is an embedding."""
+    if not hasattr(head, "cv3") or not hasattr(head, "cv2"):
+        return []
+    has_embeddings = "Contrastive" in type((getattr(head, "cv4", None) or [None])[0]).__name__
+    name = "cv4" if has_embeddings else "cv3"
+    return [one for stem in (name, f"one2one_{name}") for one in getattr(head, stem, None) or ()]
 
 
 class _OnlyClass:
     """Silences the other classes, since Ultralytics keeps only each candidate's top class."""
 
-    def __init__(self, label: int, count: int) -> None:
-        self._count = count
-        self._other_rows = [4 + index for index in range(count) if index != label]
+    def __init__(self, label: int) -> None:
+        self._label = label
 
-    def __call__(self, module: torch.nn.Module, arguments: Any, output: Any) -> None:
-        candidates = output[0] if isinstance(output, (tuple, list)) else output
-        if isinstance(candidates, torch.Tensor) and candidates.shape[1] == 4 + self._count:
-            candidates[:, self._other_rows] = 0
+    def __call__(self, module: torch.nn.Module, arguments: Any, logits: torch.Tensor) -> None:
+        logits[:, : self._label] = logits[:, self._label + 1 :] = _SILENT
