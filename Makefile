@@ -69,5 +69,5 @@ check-install: $(READY)
 
 .venv-peers/ready:
 	$(PEER_PYTHON) -m venv .venv-peers
-	.venv-peers/bin/python -m pip install --quiet "shapiq==1.8.*" lightgbm
+	.venv-peers/bin/python -m pip install --quiet "shapiq[shapleig]==1.8.*" lightgbm
 	touch $@

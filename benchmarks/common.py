@@ -1,6 +1,7 @@
 """What the benchmarks share. It needs only NumPy, so the peers' environment can use it too."""
 
 import math
+import os
 import sys
 import time
 from pathlib import Path
@@ -11,14 +12,45 @@ HERE = Path(__file__).parent
 BUDGETS = (32, 64, 128, 256, 512)
 
 
-def recorded_games():
-    """(group, table, areas) for our games, or for those in the folders on the command line."""
-    folders = [Path(name) for name in sys.argv[1:]] or sorted((HERE / "games").iterdir())
-    for folder in folders:
-        for file in sorted(folder.glob("*.npz")):
-            game = np.load(file)
-            group = folder.name + (", over 10 players" if players_of(game["values"]) > 10 else "")
-            yield group, game["values"].astype(float), game["areas"]
+def recorded_games(group="held-out"):
+    """(table, areas) of each game in a group of ours, or in the folder on the command line."""
+    for file in sorted(Path(*sys.argv[1:2] or [HERE / "games" / group]).glob("*.npz")):
+        game = np.load(file)
+        yield game["values"].astype(float), game["areas"]
+
+
+def merged(table, areas, players):
+    """The game in which neighbouring players act as one, so that `players` are left."""
+    groups = np.arange(len(areas)) * players // len(areas)
+    rows = (np.arange(2**players)[:, None] >> groups) & 1
+    return as_game(table)(rows), np.bincount(groups, areas)
+
+
+def joined(games, players, first=0):
+    """Recorded games side by side, from the `first` on: the game, its exact values and areas."""
+    parts = []
+    while (left := players - sum(len(areas) for _, areas in parts)) > 0:
+        table, areas = games[(first + len(parts)) % len(games)]
+        parts.append(merged(table, areas, min(left, len(areas))))
+    edges = np.cumsum([len(areas) for _, areas in parts])[:-1]
+
+    def game(rows):
+        pieces = zip(parts, np.hsplit(rows, edges), strict=True)
+        return sum(as_game(table)(piece) for (table, _), piece in pieces)
+
+    truth = np.concatenate([shapley_values(table) for table, _ in parts])
+    return game, truth, np.concatenate([areas / areas.sum() for _, areas in parts])
+
+
+def camvid():
+    """CamVid's pedestrians, as COCO JSON beside the other data sets."""
+    import xailab as xl
+
+    return xl.datasets.coco(data_folder("camvid") / "pedestrians.json")
+
+
+def data_folder(name):
+    return Path(os.environ["XAILAB_DATA"], name)
 
 
 def players_of(table):

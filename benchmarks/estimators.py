@@ -1,14 +1,25 @@
-"""Each estimator's error on recorded games, beside shap's."""
+"""Each estimator's error on recorded games and on games joined from them, beside shap's."""
 
 import numpy as np
 import pandas as pd
 import shap
-from common import BUDGETS, as_game, recorded_games, relative_error, report, seconds, shapley_values
+from common import (
+    BUDGETS,
+    as_game,
+    joined,
+    recorded_games,
+    relative_error,
+    report,
+    seconds,
+    shapley_values,
+)
 
 import xailab as xl
 
-SEEDS = 4
-PEER_SEEDS = 20
+SEEDS = 5
+PEER_SEEDS = 10
+# shap's error at five times our calls is the mark to meet.
+PEER_BUDGETS = sorted({*BUDGETS, 320, 640, 1024})
 
 
 def shap_values(game, players, budget, seed):
@@ -22,23 +33,33 @@ def shap_values(game, players, budget, seed):
 def scores(game, truth, budget, seed, sizes=None):
     found = xl.estimate(game, len(truth), "auto", budget, seed, sizes=sizes)
     covered = np.mean(np.abs(found.values - truth) <= 2 * found.errors)
-    return {
-        "error": relative_error(found.values, truth),
-        "covered": covered if found.method == "auto" else np.nan,
-    }
+    return {"calls": budget, "error": relative_error(found.values, truth), "covered": covered}
 
 
-def measurements():
-    for index, (group, table, areas) in enumerate(recorded_games()):
-        game, truth = as_game(table), shapley_values(table)
-        for budget in BUDGETS:
-            for turn in range(PEER_SEEDS):
-                seed, about = 1000 + 100 * index + turn, {"games": group, "calls": budget}
+def measurements(name, cases, seeds, budgets):
+    for index, (game, truth, areas) in enumerate(cases):
+        first = 1000 + 100 * index
+        for seed in range(first, first + PEER_SEEDS):
+            for budget in PEER_BUDGETS:
                 error = relative_error(shap_values(game, len(truth), budget, seed), truth)
-                yield about | {"method": "shap", "error": error}
-                if turn < SEEDS:
-                    yield about | {"method": "auto"} | scores(game, truth, budget, seed, areas)
-                    yield about | {"method": "auto, no sizes"} | scores(game, truth, budget, seed)
+                yield {"games": name, "method": "shap", "calls": budget, "error": error}
+        for seed in range(first, first + seeds):
+            for budget in budgets:
+                for method, sizes in {"auto": areas, "auto, no sizes": None}.items():
+                    yield {"games": name, "method": method} | scores(
+                        game, truth, budget, seed, sizes
+                    )
+
+
+def all_measurements():
+    games = list(recorded_games())
+    single = [(as_game(table), shapley_values(table), areas) for table, areas in games]
+    yield from measurements("recorded", single, SEEDS, BUDGETS)
+    for players in (16, 24, 64):
+        cases = [joined(games, players, first) for first in range(len(games))]
+        yield from measurements(
+            f"joined, {players} players", cases, 1, (*BUDGETS, 1024)[: 5 + (players == 24)]
+        )
 
 
 def own_time():
@@ -50,13 +71,13 @@ def own_time():
 
     times = {
         calls: 1000 * seconds(lambda calls=calls: xl.estimate(game, 24, budget=calls)) / calls
-        for calls in (*BUDGETS, 2048)
+        for calls in (*BUDGETS, 2048, 8192)
     }
     return pd.Series(times, name="ms per call at 24 players").rename_axis("calls").to_frame()
 
 
 if __name__ == "__main__":
-    rows = pd.DataFrame(measurements())
+    rows = pd.DataFrame(all_measurements())
     report("estimator-error", rows.pivot_table("error", ["games", "method"], "calls"))
     report("estimator-coverage", rows.pivot_table("covered", ["games", "method"], "calls"))
     report("estimator-time", own_time())

@@ -1,37 +1,40 @@
-"""shapiq's estimators on the recorded games. It runs in its own environment, on Python 3.12."""
+"""shapiq's estimators on the held-out games. It runs in its own environment, on Python 3.12."""
 
 import warnings
 
 import pandas as pd
 import shapiq
-from common import BUDGETS, as_game, recorded_games, relative_error, report, shapley_values
+from common import as_game, recorded_games, relative_error, report, shapley_values
 
+BUDGETS = (64, 128)
 SEEDS = 2
-PEERS = {
-    "LeverageSHAP": lambda n, seed: shapiq.LeverageSHAP(n, random_state=seed),
-    "OddSHAP": lambda n, seed: shapiq.OddSHAP(n, random_state=seed),
-    "RegressionMSR": lambda n, seed: shapiq.RegressionMSR(
-        n, index="SV", proxy_model="lightgbm", random_state=seed
-    ),
+PLAIN = (
+    "KernelSHAP", "UnbiasedKernelSHAP", "LeverageSHAP", "OddSHAP", "kADDSHAP", "SVARM",
+    "PermutationSamplingSV", "StratifiedSamplingSV", "OwenSamplingSV",
+)  # fmt: skip
+PEERS = {name: {} for name in PLAIN} | {
+    "PolySHAP": {"max_order": 2},
+    "RegressionMSR": {"index": "SV", "proxy_model": "lightgbm"},
+    "ProxySHAP": {"index": "SV", "max_order": 1, "proxy_model": "lightgbm"},
+    "ProxySPEX": {"index": "SV", "max_order": 1},
+    "ShaplEIG": {"warmstart": True, "show_progress": False},
 }
 
 
 def measurements():
-    for index, (group, table, _) in enumerate(recorded_games()):
+    for index, (table, _) in enumerate(recorded_games()):
         truth = shapley_values(table)
-        for name, make in PEERS.items():
+        for name, options in PEERS.items():
             for budget in BUDGETS:
                 for seed in range(100 * index, 100 * index + SEEDS):
-                    found = make(len(truth), seed).approximate(budget, as_game(table))
-                    error = relative_error(
-                        [found[(player,)] for player in range(len(truth))], truth
+                    peer = getattr(shapiq.approximator, name)(
+                        len(truth), random_state=seed, **options
                     )
-                    yield {"games": group, "method": name, "calls": budget, "error": error}
+                    found = peer.approximate(budget, as_game(table))
+                    values = [found[(player,)] for player in range(len(truth))]
+                    yield {"method": name, "calls": budget, "error": relative_error(values, truth)}
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    report(
-        "shapiq-error",
-        pd.DataFrame(measurements()).pivot_table("error", ["games", "method"], "calls"),
-    )
+    report("shapiq-error", pd.DataFrame(measurements()).pivot_table("error", "method", "calls"))

@@ -4,11 +4,12 @@ from functools import partial
 import numpy as np
 import pytest
 import torch
+import torch.nn.functional as F
 from PIL import Image
 
 import xailab as xl
 from xailab.body.bodypix.graph import Graph
-from xailab.body.bodypix.network import load_bodypix
+from xailab.body.bodypix.network import load_bodypix, upsample
 from xailab.body.bodypix.segment import MIN_HEIGHT
 from xailab.body.parts import BANDS, PARTS, name_at
 from xailab.images.boxes import window
@@ -20,11 +21,34 @@ def overlap(first, second):
     return (first & second).sum() / (first | second).sum()
 
 
+def resized_from_corner(pixels, size):
+    """TensorFlow's plain bilinear resize, which samples at i * scale, not at pixel centres."""
+    rows, columns = (
+        torch.arange(new) * (old / new) / (old - 1) * 2 - 1
+        for old, new in zip(pixels.shape[1:], size, strict=True)
+    )
+    grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
+    return F.grid_sample(pixels[None], grid[None], padding_mode="border", align_corners=True)[0]
+
+
+def as_google_runs_it(network, picture):
+    """Part ids of all people at once, at resolution 0.5 and threshold 0.7; 24 is the background."""
+    height, width = picture.shape[:2]
+    size = network.side(height / 2), network.side(width / 2)
+    pad_x = max(0, round((size[1] / size[0] * height - width) / 2))
+    pad_y = max(0, round((size[0] / size[1] * width - height) / 2))
+    pixels = F.pad(torch.tensor(picture).permute(2, 0, 1).float(), (pad_x, pad_x, pad_y, pad_y))
+    heads = network.heads(resized_from_corner(pixels, size))
+    scores = upsample(torch.cat([heads.person, heads.parts]), size).sigmoid()
+    scores = upsample(scores, pixels.shape[1:])[:, pad_y : pad_y + height, pad_x : pad_x + width]
+    return torch.where(scores[0] > 0.7, scores[1:].argmax(0), 24).numpy()
+
+
 def test_agrees_with_googles_reference(data):
     folder = data / "bodypix/reference"
-    ours = load_bodypix().everyone(xl.read_image(folder / "three_people.jpg"))
+    ours = as_google_runs_it(load_bodypix(), xl.read_image(folder / "three_people.jpg"))
     theirs = np.array(Image.open(folder / "three_people_colored_segmentation.png"))[..., 0]
-    assert (np.where(ours < 0, 24, ours) == theirs).mean() >= 0.97
+    assert (ours == theirs).mean() >= 0.97
 
 
 def test_masks_of_penn_fudans_100_biggest(data):

@@ -6,6 +6,8 @@ interactions: {size: 320, budget: 192}
 pictogram:
   data: penn_fudan
   count: 100
+  segmenter: bodypix
+  margin: 0.03
   size: 256
   precision: bfloat16
   level: 1
@@ -15,6 +17,8 @@ pictogram:
 convergence:
   data: penn_fudan
   count: 10
+  segmenter: bodypix
+  margin: 0.03
   size: 192
   precision: bfloat16
   levels: [1, 3]

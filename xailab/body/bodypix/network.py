@@ -6,13 +6,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-import numpy as np
 import torch
 import torch.nn.functional as F
-from numpy.typing import NDArray
 
 from ...datasets.location import Download, locate
-from ...images.reading import Picture
 from ...runs.files import PathLike
 from .graph import Graph
 
@@ -61,35 +58,9 @@ class BodyPix:
         short, long = (head.unflatten(0, (2, -1)).transpose(0, 1) for head in outputs[3:])
         return Heads(outputs[0], outputs[1], outputs[2], short, long)
 
-    def everyone(
-        self, picture: Picture, resolution: float = 0.5, threshold: float = 0.7
-    ) -> NDArray[np.int16]:
-        """Part ids (-1 is background) of all people at once, by Google's own procedure."""
-        height, width = picture.shape[:2]
-        size = self.side(height * resolution), self.side(width * resolution)
-        pad_x = max(0, round((size[1] / size[0] * height - width) / 2))
-        pad_y = max(0, round((size[0] / size[1] * width - height) / 2))
-        pixels = F.pad(torch.tensor(picture).permute(2, 0, 1).float(), (pad_x, pad_x, pad_y, pad_y))
-        heads = self.heads(_resize_from_corner(pixels, size))
-        scores = upsample(torch.cat([heads.person, heads.parts]), size).sigmoid()
-        scores = upsample(scores, pixels.shape[1:])[
-            :, pad_y : pad_y + height, pad_x : pad_x + width
-        ]
-        return torch.where(scores[0] > threshold, scores[1:].max(0).indices, -1).short().numpy()
-
 
 def upsample(maps: torch.Tensor, size: tuple[int, ...]) -> torch.Tensor:
     return F.interpolate(maps[None], size, mode="bilinear", align_corners=True)[0]
-
-
-def _resize_from_corner(pixels: torch.Tensor, size: tuple[int, int]) -> torch.Tensor:
-    """TensorFlow's plain bilinear resize, which samples at i * scale, not at pixel centres."""
-    rows, columns = (
-        torch.arange(new) * (old / new) / (old - 1) * 2 - 1
-        for old, new in zip(pixels.shape[1:], size, strict=True)
-    )
-    grid = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1)
-    return F.grid_sample(pixels[None], grid[None], padding_mode="border", align_corners=True)[0]
 
 
 def load_bodypix(source: PathLike | None = None) -> BodyPix:
