@@ -11,7 +11,7 @@ from ...checks import name_of
 from ...images.boxes import Box, iou
 from ...images.reading import Picture
 from .base import Detector, as_detections, spellings, to_numpy
-from .quality import CONFIDENT, Detections
+from .quality import CONFIDENT, GOOD_IOU, Detections
 
 _FORMS = (
     "A detector returns (boxes, scores) or (boxes, scores, labels), a dict of those, a dict for "
@@ -47,7 +47,9 @@ class FunctionDetector(Detector):
         return [self._read(output) for output in outputs]
 
     def check_box_form(self, found: Detections, missed: Box) -> None:
-        first, second = np.hsplit(found.boxes[found.scores >= CONFIDENT], 2)
+        # Near the picture's corner the forms agree, and such a box says nothing.
+        is_astray = (found.scores >= CONFIDENT) & (iou(found.boxes, missed) < GOOD_IOU)
+        first, second = np.hsplit(found.boxes[is_astray], 2)
         for form, corners in {
             "x, y, width, height": (first, first + second),
             "centre x, centre y, width, height": (first - second / 2, first + second / 2),

@@ -54,9 +54,8 @@ class NetworkDetector(Detector):
     def disagreement(self, ours: list[torch.Tensor], theirs: list[torch.Tensor]) -> float:
         """The relative difference between two lists of outputs."""
         pairs = zip(ours, theirs, strict=True)
-        return max(
-            float((a.float() - b.float()).norm() / b.float().norm().clamp(1e-12)) for a, b in pairs
-        )
+        errors = [(a.float() - b.float()).norm() / b.float().norm().clamp(1e-12) for a, b in pairs]
+        return float(torch.stack(errors).max())
 
     @property
     def is_reduced(self) -> bool:
