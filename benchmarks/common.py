@@ -58,7 +58,7 @@ def players_of(table):
 
 
 def as_game(table):
-    return lambda rows: table[(rows @ 2 ** np.arange(players_of(table))).astype(int)]
+    return lambda rows: table[(np.atleast_2d(rows) @ 2 ** np.arange(players_of(table))).astype(int)]
 
 
 def shapley_values(table):

@@ -28,7 +28,7 @@ def measurements():
             for budget in BUDGETS:
                 for seed in range(100 * index, 100 * index + SEEDS):
                     peer = getattr(shapiq.approximator, name)(
-                        len(truth), random_state=seed, **options
+                        n=len(truth), random_state=seed, **options
                     )
                     found = peer.approximate(budget, as_game(table))
                     values = [found[(player,)] for player in range(len(truth))]
