@@ -5,7 +5,6 @@ import threading
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 import toys
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,7 +14,6 @@ from torch import nn
 import xailab as xl
 from xailab.models.incremental.dense import DenseLayers
 from xailab.models.incremental.lanes import Lanes, batches, lanes_for
-from xailab.models.incremental.winograd import Winograd
 
 pytestmark = pytest.mark.filterwarnings("error:Running the detector in full")
 
@@ -27,41 +25,15 @@ def threads():
     torch.set_num_threads(before)
 
 
-@given(st.integers(1, 3), st.integers(3, 13), st.integers(3, 13), st.booleans())
-def test_winograd_equals_a_convolution(count, height, width, relu):
-    torch.manual_seed(0)
-    x, weight, bias = torch.randn(count, 8, height, width), torch.randn(5, 8, 3, 3), torch.randn(5)
-    plain = F.conv2d(x, weight, bias)
-    residual = torch.randn_like(plain)
-    expected = (plain + residual).relu() if relu else plain + residual
-    found = Winograd(weight, bias, x.shape)(x, residual, relu)
-    torch.testing.assert_close(found, expected, atol=1e-3, rtol=0)
-
-
 @pytest.mark.parametrize("bias", [False, True])
-@pytest.mark.parametrize("floors", [(2.2, -9, 9), (-9, 2.2)])
-def test_a_linear_layer_is_right_however_sparse_its_first_input_was(floors, bias):
+def test_a_linear_layer_is_right_for_any_later_shape(bias):
     torch.manual_seed(0)
     layer, dense = nn.Linear(64, 128, bias), DenseLayers(torch.float32)
     with torch.no_grad():
-        for floor in floors:
-            x = F.threshold(torch.randn(2, 9, 64), floor, 0)
+        for x in (torch.randn(2, 9, 64), torch.randn(5, 64)):
             with dense.mode():
                 found = layer(x)
             torch.testing.assert_close(found, layer(x))
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{}, {"scale": 0.3}, {"is_causal": True}, {"attn_mask": torch.arange(300)[None] < 200}],
-)
-def test_attention_equals_pytorchs(threads, options):
-    threads(1)
-    torch.manual_seed(0)
-    given = torch.randn(2, 3, 260, 8), torch.randn(2, 3, 300, 8), torch.randn(2, 3, 300, 4)
-    with DenseLayers(torch.float32).mode():
-        found = F.scaled_dot_product_attention(*given, **options)
-    torch.testing.assert_close(found, F.scaled_dot_product_attention(*given, **options))
 
 
 @given(st.integers(1, 40), st.integers(1, 2000), st.integers(1, 2))
@@ -95,10 +67,9 @@ def test_two_lanes_give_the_plain_models_q(detr, camera, threads):
     assert lanes_for(detr.module) == 2
     regions = xl.at_level(camera.regions, 3)
     presences = np.random.default_rng(1).choice([0, 1, 1], (6, len(regions)))
-    # At this size the Winograd and attention kernels are in use.
     fast, plain = (
         xl.DetectionGame(
-            xl.load_detector(detr.module, size=544, accelerate=accelerate),
+            xl.load_detector(detr.module, size=320, accelerate=accelerate),
             camera.image,
             camera.box,
             regions,

@@ -44,7 +44,8 @@ class Convolution:
         x = x.contiguous(memory_format=torch.channels_last)
         if not self.weight.is_mkldnn:
             y = F.conv2d(x, self.weight, self.bias, self.stride, 0, self.dilation, self.groups)
-            return finished(y, residual, relu)
+            y = y if residual is None else y.add_(residual)
+            return y.relu_() if relu else y
         layer = (self.weight, self.bias, *self.geometry)
         if residual is None:
             y = onednn._convolution_pointwise(x, *layer, "relu" if relu else "none", [], None)
@@ -53,8 +54,3 @@ class Convolution:
             after: tuple[Any, ...] = ("add", None, "relu" if relu else None, [], None)
             y = onednn._convolution_pointwise.binary(x, residual, *layer, *after)
         return y
-
-
-def finished(y: torch.Tensor, residual: torch.Tensor | None, relu: bool) -> torch.Tensor:
-    y = y if residual is None else y.add_(residual)
-    return y.relu_() if relu else y

@@ -12,7 +12,6 @@ import torch
 import torch.nn.functional as F
 
 from .kernels import Convolution
-from .winograd import Winograd, suits_winograd
 
 
 class Rect(NamedTuple):
@@ -157,7 +156,7 @@ class Conv(Node):
     shift: torch.Tensor
     residual: Frame | None = None
     relu: bool = False
-    _kernels: dict[int, Convolution | Winograd] = field(default_factory=dict, init=False)
+    _kernels: dict[int, Convolution] = field(default_factory=dict, init=False)
 
     @property
     def is_affine(self) -> bool:
@@ -177,9 +176,7 @@ class Conv(Node):
             self._kernels[threads] = self._kernel_for(x)
         return self._kernels[threads](x, self.residual(known) if self.residual else None, self.relu)
 
-    def _kernel_for(self, x: torch.Tensor) -> Convolution | Winograd:
+    def _kernel_for(self, x: torch.Tensor) -> Convolution:
         weight = (self.weight * self.scale[:, None, None, None]).to(x.dtype)
         bias = self.shift.to(x.dtype)
-        if {*self.stride, *self.dilation, self.groups} == {1} and suits_winograd(weight, x.shape):
-            return Winograd(weight, bias, x.shape)
         return Convolution(weight, bias, self.stride, self.dilation, self.groups, x.shape)
