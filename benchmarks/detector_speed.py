@@ -12,7 +12,7 @@ from common import HERE, report, seconds
 from transformers import AutoImageProcessor
 
 import xailab as xl
-from xailab.images.boxes import dice
+from xailab.images.boxes import dice, iou
 
 CALLS = 64
 
@@ -22,6 +22,12 @@ def shap_calls_for_equal_error(calls):
     theirs = errors.loc["shap"][::-1]
     budgets = np.log(theirs.index.astype(int))
     return round(np.exp(np.interp(np.log(errors.loc["auto", str(calls)]), np.log(theirs), budgets)))
+
+
+def like_the_games(people):
+    """The first with 12 parts or more who stands alone, since the stock q knows no neighbours."""
+    alone = (one for one in people if not iou(one.others, one.box).any())
+    return next(one for one in alone if len(xl.segment_body(one.image, one.box)) >= 12)
 
 
 def race(detector, processor, person):
@@ -63,10 +69,9 @@ def race(detector, processor, person):
 if __name__ == "__main__":
     detector = xl.load_detector(device="cpu")
     processor = AutoImageProcessor.from_pretrained(detector.settings["name"])
-    # The middle one by box area of each set's biggest.
     people = {
-        "KITTI": xl.datasets.kitti().biggest(5)[2],
-        "Penn-Fudan": xl.datasets.penn_fudan().biggest(100)[50],
+        "KITTI": like_the_games(xl.datasets.kitti()),
+        "Penn-Fudan": like_the_games(xl.datasets.penn_fudan().biggest(100)[50:]),
     }
     # Both models are loaded and warm before any clock starts.
     xl.segment_body(people["KITTI"].image, xl.find_people(detector, people["KITTI"].image)[0])

@@ -148,11 +148,11 @@ class Cam:
                 leaves.append((output.detach() * scale).requires_grad_())
                 # Fused attention has no second derivative.
                 stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+                stack.enter_context(_TwiceDifferentiable())
                 return leaves[0].clone()
 
             stack.enter_context(layer.replaced(model.module, start_graph))
             stack.enter_context(computing_in(self.precision, device_and_dtype(model.module)[0]))
-            stack.enter_context(_TwiceDifferentiable())
             logits = model(inputs.clone())
         return leaves[0], logits
 
