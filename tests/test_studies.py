@@ -139,6 +139,16 @@ def test_skipped_and_missed_pedestrians_are_counted_and_left_out_of_means(tmp_pa
     assert study(tmp_path / "run", people).counts["detected"] == 2
 
 
+def test_a_bad_visible_box_or_neighbour_skips_only_that_pedestrian(tmp_path):
+    good, first, second = crowd(3)
+    people = [
+        replace(first, visible=(99, 99, 120, 150)),
+        replace(second, others=((9, 9, 5, 5),)),
+        good,
+    ]
+    assert study(tmp_path, people).counts.tolist() == [1, 0, 2]
+
+
 def test_anything_with_an_image_and_a_box_can_be_studied(tmp_path):
     people = [
         SimpleNamespace(image=one.image, box=one.box, regions=one.regions) for one in crowd(2)

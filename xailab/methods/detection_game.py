@@ -90,16 +90,14 @@ class DetectionGame(MaskingGame):
         self._hide(target, picture, players, seed)
 
     @classmethod
-    def of(cls, result: Explanation, detector: Any, fill: Fill | None = None) -> DetectionGame:
+    def of(cls, result: Explanation, detector: Any) -> DetectionGame:
         """The game that `result` explains, played with `detector`."""
         if result.box is None:
             raise ValueError("This result explains a classifier, not a detection.")
         settings = result.settings
         names = ("seed", "margin", "match", "surroundings", "others", "visible")
         options = {name: settings[name] for name in names}
-        return cls(
-            detector, result.picture, result.box, result.regions, fill or result.fill, **options
-        )
+        return cls(detector, result.picture, result.box, result.regions, result.fill, **options)
 
     def variant(self, regions: Regions, masking: Masking) -> DetectionGame:
         """The same person's game with other regions or another fill. It starts faster."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..body.segment import Segmenting
 from ..datasets.records import Pedestrian
-from ..images.boxes import check_box
+from ..images.boxes import check_box, check_others
 from ..images.fills import Fill
 from ..images.reading import read_image
 from ..methods.detection import choose_players
@@ -86,6 +86,8 @@ class PedestrianRun:
         try:
             picture = person.image
             box = check_box(person.box, picture.shape)
+            check_box(box if person.visible is None else person.visible, picture.shape)
+            check_others(person.others, box, picture.shape)
         except (OSError, ValueError) as error:
             return about | {"skipped": str(error)}
         given = person.regions if self.segmenting.segmenter is None else None
