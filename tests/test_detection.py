@@ -219,7 +219,10 @@ def test_detr_on_the_embedded_photo(detr, camera):
         detr, camera.image, camera.box, regions=camera.regions, level=3, budget=24
     )
     assert result.full > 0.8 > 0.5 > result.hidden
-    assert set(result.values.nlargest(3).index) >= {"torso"}
+    exact = xl.explain_detection(detr, camera.image, budget=64, resume=result)
+    assert exact.estimate.method == "exact"
+    assert result.values.idxmax() == exact.values.idxmax()
+    assert ((result.values - exact.values).abs() < 3 * result.errors).all()
 
 
 @pytest.mark.parametrize("name", ["penn_fudan", "kitti"])
