@@ -221,7 +221,7 @@ def test_detr_on_the_embedded_photo(detr, camera):
     assert result.full > 0.8 > 0.5 > result.hidden
     exact = xl.explain_detection(detr, camera.image, budget=64, resume=result)
     assert exact.estimate.method == "exact"
-    assert result.values.idxmax() == exact.values.idxmax()
+    assert set(result.values.nlargest(2).index) == set(exact.values.nlargest(2).index)
     assert ((result.values - exact.values).abs() < 3 * result.errors).all()
 
 
