@@ -80,7 +80,7 @@ def test_true_sizes_help_and_misleading_ones_still_beat_kernel():
         found = xl.estimate(from_table(table), len(truth), "kernel", 32, seed)
         errors["kernel"].append(error(found, truth))
     means = {name: np.mean(values) for name, values in errors.items()}
-    assert means["true"] < means["none"] and means["misleading"] < means["kernel"]
+    assert means["true"] < means["none"] < means["misleading"] < means["kernel"]
 
 
 @pytest.mark.parametrize("sizes", [[1, 2], [1, -1, 1], [0, 0, 0], [1, np.nan, 1]])
