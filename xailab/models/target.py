@@ -65,7 +65,7 @@ class FunctionTarget(Target):
     def __call__(self, pictures: Sequence[Picture]) -> Floats:
         scores = [self._function(picture) for picture in pictures]
         try:
-            return np.array([np.asarray(_as_list(score), float).item() for score in scores])
+            return np.array([to_numpy(score).astype(float).item() for score in scores])
         except (TypeError, ValueError):
             raise ValueError(f"{self.quantity} must return one number for a picture.") from None
 
@@ -74,6 +74,6 @@ class FunctionTarget(Target):
         return {"model": {"name": self.quantity}}
 
 
-def _as_list(score: Any) -> Any:
+def to_numpy(values: Any) -> NDArray[Any]:
     """Whatever device a tensor is on, and whether or not it has a gradient."""
-    return score.tolist() if hasattr(score, "tolist") else score
+    return np.asarray(values.tolist() if hasattr(values, "detach") else values)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ...images.boxes import Box
 from ...images.masking import Masker
 from ...images.reading import Picture, PictureLike, read_image
+from ..target import to_numpy
 from .quality import Detections
 
 Watcher = Callable[[NDArray[np.float32]], list[Detections]]
@@ -111,7 +112,3 @@ def class_index(label: int | str | None, names: Mapping[int, str], count: int) -
 
 def spellings(label: str | None) -> tuple[str, ...]:
     return PERSON_NAMES if label is None else (label.lower(),)
-
-
-def to_numpy(values: Any) -> NDArray[Any]:
-    return np.asarray(values.tolist() if hasattr(values, "detach") else values)

@@ -6,11 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...checks import name_of
 from ...images.boxes import Box, iou
 from ...images.reading import Picture
-from .base import Detector, as_detections, spellings, to_numpy
+from ..target import to_numpy
+from .base import Detector, as_detections, spellings
 from .quality import CONFIDENT, GOOD_IOU, Detections
 
 _FORMS = (
@@ -100,13 +102,11 @@ def _columns(output: Any) -> tuple[Any, Any, Any]:
         return [], [], None
     if is_list and all(isinstance(one, Mapping) for one in output):
         boxes, scores, labels = zip(*map(_columns, output), strict=True)
-        joined = (
-            np.concatenate([to_numpy(one).ravel() for one in part]) for part in (boxes, scores)
+        return (
+            _flat(boxes).reshape(-1, 4),
+            _flat(scores),
+            None if labels[0] is None else _flat(labels),
         )
-        named = (
-            None if labels[0] is None else np.concatenate([to_numpy(one).ravel() for one in labels])
-        )
-        return next(joined).reshape(-1, 4), next(joined), named
     if is_list and len(output) in (2, 3) and to_numpy(output[0]).shape not in ((5,), (6,)):
         return output[0], output[1], output[2] if len(output) == 3 else None
     rows = np.array([to_numpy(row) for row in output]) if is_list else to_numpy(output)
@@ -115,3 +115,7 @@ def _columns(output: Any) -> tuple[Any, Any, Any]:
     if rows.ndim != 2 or rows.shape[1] not in (5, 6):
         raise ValueError(f"{_FORMS}; got a {type(output).__name__} of shape {rows.shape}.")
     return rows[:, :4], rows[:, 4], rows[:, 5] if rows.shape[1] == 6 else None
+
+
+def _flat(pieces: Sequence[Any]) -> NDArray[Any]:
+    return np.concatenate([to_numpy(one).ravel() for one in pieces])
