@@ -78,6 +78,43 @@ def relative_error(values, truth):
     return np.linalg.norm(values - truth) / np.linalg.norm(truth)
 
 
+def cached(name, work):
+    """The arrays that `work` gives, with its processor time. A long run can then be resumed."""
+    file = HERE / "cache" / f"{name}.npz"
+    if not file.exists():
+        start = time.process_time()
+        arrays = work()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.savez(file, **{"seconds": time.process_time() - start} | arrays)
+    return dict(np.load(file))
+
+
+def paired(rows, metric, method, other):
+    """The mean difference of two methods on the cases that both have, and its standard error."""
+    scores = rows.pivot(index="case", columns="method", values=metric)
+    differences = (scores[method] - scores[other]).dropna()
+    return differences.mean(), differences.sem()
+
+
+def map_table(rows):
+    """For each method: its means, its lead over the blob, and how far auto is ahead of it."""
+    table = rows.groupby("method", sort=False).agg(
+        cases=("case", "size"),
+        gap=("gap", "mean"),
+        ROAD=("ROAD", "mean"),
+        seconds=("seconds", "mean"),
+    )
+    for title, metric, pair in (
+        ("lead", "gap", lambda name: (name, "blob")),
+        ("auto ahead, gap", "gap", lambda name: ("auto", name)),
+        ("auto ahead, ROAD", "ROAD", lambda name: ("auto", name)),
+    ):
+        table[[title, f"{title}, error"]] = [
+            paired(rows, metric, *pair(name)) for name in table.index
+        ]
+    return table
+
+
 def seconds(action):
     start = time.perf_counter()
     action()

@@ -87,12 +87,13 @@ def test_resumes_counts_its_passes_and_refuses_other_weights(tmp_path):
     xl.shapley_cam(model, signs[0])
     model.module.register_forward_hook(lambda module, arguments, output: seen.append(len(output)))
     whole = xl.evaluate_cam(model, signs, tmp_path)
-    # x, randomised weights, and two masks for each of four maps; then a mosaic for every four.
-    assert 10 * 70 + 18 <= sum(seen) <= 10 * 70 + 26
+    # x and randomised weights; for each of four maps 15 for the curves, 8 for ROAD and 2 masks;
+    # then a mosaic for every four.
+    assert 102 * 70 + 18 <= sum(seen) <= 102 * 70 + 27
     min((tmp_path / "pieces").iterdir(), key=lambda file: file.stat().st_size).unlink()
     seen.clear()
     pd.testing.assert_frame_equal(xl.evaluate_cam(model, signs, tmp_path).rows, whole.rows)
-    assert sum(seen) < 70
+    assert sum(seen) < 102 * 7
     pd.testing.assert_frame_equal(xl.load(tmp_path).rows, whole.rows)
     model.module[3].weight.data *= 2
     with pytest.raises(xl.RunMismatchError, match="model weights"):

@@ -11,7 +11,6 @@ from .images.regions import grid_regions as grid_regions
 from .images.regions import label_regions as label_regions
 from .images.regions import superpixel_regions as superpixel_regions
 from .loading import load as load
-from .methods.cam import shapley_cam as shapley_cam
 from .methods.cams import CAMS as CAMS
 from .methods.classification import ClassificationGame as ClassificationGame
 from .methods.classification import explain_classification as explain_classification
@@ -20,6 +19,9 @@ from .methods.detection import explain_detection as explain_detection
 from .methods.detection import find_people as find_people
 from .methods.detection_game import DetectionGame as DetectionGame
 from .methods.explanation import Explanation as Explanation
+from .methods.mapping import MAPS as MAPS
+from .methods.maps import saliency as saliency
+from .methods.maps import shapley_cam as shapley_cam
 from .methods.saliency import Saliency as Saliency
 from .methods.sampled_cam import sampled_cam as sampled_cam
 from .methods.sets import smallest_sets as smallest_sets
@@ -42,9 +44,10 @@ from .studies.comparison import Comparison as Comparison
 from .studies.comparison import compare as compare
 from .studies.convergence import Convergence as Convergence
 from .studies.convergence import run_convergence as run_convergence
-from .studies.evaluate import cam_metrics as cam_metrics
 from .studies.evaluate import evaluate_cam as evaluate_cam
 from .studies.evaluation import Evaluation as Evaluation
+from .studies.map_scores import cam_curves as cam_curves
+from .studies.map_scores import cam_metrics as cam_metrics
 from .studies.study import run_study as run_study
 from .studies.study_result import Study as Study
 from .training.finetune import finetune as finetune

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 from collections.abc import Callable, Collection, Mapping
 from numbers import Real
 from typing import Any, TypeVar
@@ -22,6 +23,13 @@ def check_count(name: str, value: Any, lowest: int, highest: int) -> int:
             f"got {value!r}."
         )
     return int(float(value))
+
+
+def check_options(function: str, given: Collection[str], known: Collection[str]) -> None:
+    for name in sorted(set(given) - set(known)):
+        close = difflib.get_close_matches(name, known, n=1)
+        advice = f"Did you mean {close[0]!r}?" if close else f"It takes {', '.join(known)}."
+        raise TypeError(f"{function}() has no option {name!r}. {advice}")
 
 
 def entry(name: str, value: Any, table: Mapping[str, Choice]) -> Choice | Callable[..., Any]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..checks import check_choice
 from ..images.boxes import Box, area
 from ..runs.files import PathLike
 from .labels import PictureIndex, collect, from_xywh, in_one_frame, json_labels
@@ -27,7 +28,9 @@ _PENN_FUDAN_BOX = re.compile(
 _KITTI_COLUMNS = ("type", "truncated", "occluded", "alpha", "x0", "y0", "x1", "y1")
 # KITTI has three grades; 3 means unknown.
 _KITTI_OCCLUSION = {0: 0.0, 1: 0.25, 2: 0.65}
-_KITTI_BYSTANDERS = ("person_sitting", "cyclist")
+_KITTI_LABELS = ("Pedestrian", "Person_sitting", "Cyclist", "Car", "Van", "Truck", "Tram", "Misc")
+# A detector may well give these the same class.
+_KITTI_ALIKE = ({"pedestrian", "person_sitting", "cyclist"}, {"car", "van", "truck"})
 _CITYPERSONS_BYSTANDERS = ("rider", "sitting person", "person (other)")
 _CITYSCAPES = 1024, 2048
 _EUROCITY_IGNORED = {"sitting-lying", "behind-glass"}
@@ -58,8 +61,13 @@ def penn_fudan(folder: PathLike | None = None) -> Pedestrians:
     return collect("Penn-Fudan", people, root, "Annotation/*.txt")
 
 
-def kitti(folder: PathLike | None = None) -> Pedestrians:
-    """KITTI's pedestrians, from label_2 beside image_2."""
+def kitti(folder: PathLike | None = None, *, label: str = "Pedestrian") -> Pedestrians:
+    """KITTI's pedestrians, or its objects of another `label` such as "Car".
+
+    It reads label_2 beside image_2.
+    """
+    wanted = check_choice("label", label.capitalize(), _KITTI_LABELS).lower()
+    alike = next((kinds for kinds in _KITTI_ALIKE if wanted in kinds), ())
     root = locate("kitti", folder)
     pictures, people = PictureIndex(root), []
     for file in files_in(root, (".txt",)):
@@ -69,11 +77,11 @@ def kitti(folder: PathLike | None = None) -> Pedestrians:
         frame, bystanders = [], []
         for index, row in enumerate(read_rows(file, _KITTI_COLUMNS), 1):
             box, kind = row.box(_KITTI_COLUMNS[4:]), row.text("type").lower()
-            if kind == "pedestrian":
+            if kind == wanted:
                 occlusion = _KITTI_OCCLUSION.get(row.whole_number("occluded"))
                 key, cut_off = f"{file.stem}/{index}", row.number("truncated")
                 frame.append(Pedestrian(key, source, box, occlusion, truncation=cut_off))
-            elif kind in _KITTI_BYSTANDERS:
+            elif kind in alike:
                 bystanders.append(box)
         people += in_one_frame(frame, bystanders)
     return collect("KITTI", people, root, "label_2/*.txt")

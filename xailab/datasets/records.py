@@ -35,6 +35,11 @@ class Record:
     def image(self) -> Picture:
         return read_image(self.source)
 
+    @property
+    def frame(self) -> str:
+        """The same for all records of one picture."""
+        return digest([str(self.source) if isinstance(self.source, Path) else self.source])
+
 
 @dataclass(frozen=True, eq=False)
 class Sign(Record):
@@ -155,6 +160,11 @@ class Signs(Records[Sign]):
 
 
 class Pedestrians(Records[Pedestrian]):
+    def digest(self) -> str:
+        """A fingerprint of the pictures and boxes."""
+        fields = ((one.key, one.source, one.box, one.visible, one.others) for one in self)
+        return digest(part for parts in fields for part in parts)
+
     def biggest(self, count: int) -> Self:
         """The `count` largest by box area, largest first."""
         if count < 0:

@@ -20,6 +20,8 @@ Labels = NDArray[np.int16]
 Fill = Callable[[Picture, Labels, Window, np.random.Generator], Picture]
 
 BORDER = 16
+# ImageNet's, which most networks turn into zeros.
+MEAN_COLOUR = (124, 116, 104)
 _INPAINT_RADIUS = 3
 _INPAINT_SIDE = 768
 _FITTED_PIXELS = 250_000
@@ -67,6 +69,12 @@ def neighbour_noise(
             colours = crop[around] if own.all() else crop[around][~own]
         filled[around][own] = _noise_like(colours, (int(own.sum()),), rng)
     return filled
+
+
+def mean_colour(
+    picture: Picture, labels: Labels, near: Window, rng: np.random.Generator
+) -> Picture:
+    return np.full_like(picture[near], MEAN_COLOUR)
 
 
 def _sampling_step(labels: Labels) -> int:

@@ -102,7 +102,7 @@ def explain_detection(
         ):
             regions = resume.regions.without_added()
             settings = {key: earlier[key] for key in settings}
-    box = _biggest(detector, picture) if box is None else box
+    box = biggest_box(detector.reference(picture), picture.shape) if box is None else box
     if regions is None:
         segmenting = segmenting.resolved(detector.finds_people)
         settings = segmenting.settings
@@ -141,14 +141,17 @@ def find_people(detector: Any, image: PictureLike) -> list[Box]:
         Those that score 0.5 or more, without duplicates, the biggest first.
     """
     picture = read_image(image)
-    boxes, scores = load_detector(detector).reference(picture)
-    inside = Detections(boxes.clip(0, picture.shape[1::-1] * 2), scores)
+    return _by_size(load_detector(detector).reference(picture), picture.shape)
+
+
+def _by_size(found: Detections, shape: tuple[int, ...]) -> list[Box]:
+    inside = Detections(found.boxes.clip(0, shape[1::-1] * 2), found.scores)
     sides = inside.boxes[:, 2:] - inside.boxes[:, :2]
     return sorted(inside.where(sides.min(1) >= 2).confident(), key=area, reverse=True)
 
 
-def _biggest(detector: Any, picture: Picture) -> Box:
-    people = find_people(detector, picture)
+def biggest_box(found: Detections, shape: tuple[int, ...]) -> Box:
+    people = _by_size(found, shape)
     if not people:
         raise ValueError(
             f"The detector finds nobody with a score of {CONFIDENT} or more. To explain a miss, "

@@ -9,14 +9,13 @@ from typing import Any
 import torch
 
 from ..checks import check_choice, check_count
+from ..metrics.maps import finish_maps
 from ..models.classifiers.classifier import Classifier
-from ..models.classifiers.layers import find_layer
 from ..models.classifiers.loading import load_classifier
-from ..models.classifiers.target import UTILITIES, class_of
+from ..models.classifiers.target import UTILITIES, class_of, utility_of
 from ..shapley.estimation import estimate
 from ..shapley.samples import Floats
-from .cam import as_saliency, finish_maps
-from .saliency import Saliency
+from .saliency import Saliency, as_saliency
 
 _BATCH_SIZE = 8
 SAMPLED_OPTIONS = ("layer", "players", "groups", "utility", "method", "budget", "seed")
@@ -47,7 +46,7 @@ def sampled_cam(
     inputs, pictures = classifier.inputs_and_pictures(image)
     if len(inputs) != 1:
         raise ValueError(f"sampled_cam explains one image; got {len(inputs)}.")
-    place, seen = find_layer(classifier, inputs, layer), []
+    place, seen = classifier.layer(inputs, layer), []
 
     def keep(output: torch.Tensor) -> torch.Tensor:
         seen.append(place.as_maps(output)[0].float().cpu().clone())
@@ -65,7 +64,7 @@ def sampled_cam(
 
         with place.replaced(classifier.module, fade):
             scores = classifier.logits(inputs.expand(len(presences), -1, -1, -1))
-        return UTILITIES[utility](classifier, scores)[:, index]
+        return utility_of(classifier, scores, index, utility)
 
     def game(presences: Floats) -> Floats:
         return torch.cat(

@@ -40,6 +40,12 @@ def computing_in(precision: str, device: torch.device) -> torch.autocast:
     return torch.autocast(device.type, torch.bfloat16, enabled=reduced)
 
 
+def computed_in(precision: str, module: torch.nn.Module) -> str:
+    """The precision that was asked for, unless the model's own weights impose one."""
+    dtype = device_and_dtype(module)[1]
+    return precision if dtype == torch.float32 else str(dtype).removeprefix("torch.")
+
+
 @contextmanager
 def true_float32(module: torch.nn.Module) -> Iterator[None]:
     """By default CUDA rounds float32 convolutions to ten bits."""

@@ -9,5 +9,6 @@ from .relevance import interaction_matrix as interaction_matrix
 from .relevance import method_comparison as method_comparison
 from .relevance import sets_figure as sets_figure
 from .saliency import method_grid as method_grid
+from .saliency import ranking_figure as ranking_figure
 from .saliency import scene_maps as scene_maps
 from .study import sweep_figure as sweep_figure

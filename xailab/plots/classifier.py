@@ -10,13 +10,23 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from .style import BLUE, GREY, ORANGE, SERIES, caption, panels, show_picture, styled
+from .style import (
+    BLUE,
+    GREY,
+    ORANGE,
+    SERIES,
+    caption,
+    describe_evaluation,
+    panels,
+    show_picture,
+    styled,
+)
 
 if TYPE_CHECKING:
     from ..datasets.records import Signs
     from ..studies.evaluation import Evaluation
 
-_LOWER_IS_BETTER = ("average drop", "complexity", "similarity after randomising")
+_BASELINES = ("Centred, sigma", "Random baseline")
 
 
 @styled
@@ -74,34 +84,25 @@ def worst_errors(signs: Signs, probabilities: NDArray[np.floating], count: int =
 def metric_bars(evaluation: Evaluation) -> Figure:
     intervals = evaluation.intervals
     metrics = [name for name in intervals["metric"].unique() if name not in ("accuracy", "blank")]
-    figure, grid = panels(-(-len(metrics) // 4), 4, 2.9, 1.5, sharey=True)
+    columns, height = min(4, len(metrics)), 0.6 + 0.22 * intervals["map"].nunique()
+    figure, grid = panels(
+        -(-len(metrics) // columns), columns, max(2.9, 6 / columns), height, sharey=True
+    )
     for axes, metric in zip(grid.flat, metrics, strict=False):
         rows = intervals[intervals["metric"] == metric][::-1]
-        axes.barh(rows["map"], rows["mean"], color=[GREY] * (len(rows) - 1) + [BLUE])
+        colours = [GREY if name.startswith(_BASELINES) else BLUE for name in rows["map"]]
+        axes.barh(rows["map"], rows["mean"], color=colours)
         axes.hlines(rows["map"], rows["low"], rows["high"], color="black")
-        for place, mean in enumerate(rows["mean"].fillna(0)):
-            axes.text(
-                max(mean, 0) + 0.04,
-                place,
-                f"{rows['mean'].iloc[place]:.3f}",
-                va="center",
-                fontsize=8,
-            )
+        ends = rows[["mean", "high"]].max(axis=1).fillna(0).clip(0)
+        for place, (end, mean) in enumerate(zip(ends, rows["mean"], strict=True)):
+            axes.text(end + 0.03, place, f"{mean:.3f}", va="center", fontsize=8)
         axes.set(
-            title=metric + (" (lower is better)" if metric in _LOWER_IS_BETTER else ""),
-            xlim=(0, 1.25),
-            xticks=[0, 0.5, 1],
+            title=metric + (" (lower is better)" if metric in evaluation.lower_is_better else ""),
+            xlim=(min(0, rows[["mean", "low"]].min(axis=None)), max(1, ends.max()) + 0.25),
         )
     for axes in grid.flat[len(metrics) :]:
         axes.set_visible(False)
-    settings = evaluation.settings
-    caption(
-        figure,
-        f"{settings['data']['name']}, {evaluation.rows['image'].nunique():,} images. "
-        f"{settings['model']['name']} at "
-        f"{settings['input size'][0]} px, layer {settings['cam']['layer']}, "
-        f"{settings['cam']['computed in']}. Black lines are 95% intervals.",
-    )
+    caption(figure, f"{describe_evaluation(evaluation)} Black lines are 95% intervals.")
     return figure
 
 

@@ -1,4 +1,4 @@
-"""Figures of class activation maps."""
+"""Figures of pixel maps."""
 
 from __future__ import annotations
 
@@ -7,17 +7,32 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+from matplotlib.ticker import NullFormatter
 
+from ..images.boxes import window
 from ..images.reading import Picture
 from .raster import heat_overlay
-from .style import HEAT, caption, panels, show_picture, styled
+from .style import (
+    BLUE,
+    GREY,
+    HEAT,
+    ORANGE,
+    caption,
+    describe_evaluation,
+    panels,
+    show_picture,
+    styled,
+)
 
 if TYPE_CHECKING:
     from ..methods.saliency import Saliency
+    from ..studies.evaluation import Evaluation
 
 _show = partial(show_picture, wrap=25)
 _MAX_MAPS = 24
@@ -25,27 +40,22 @@ _COLUMNS = 6
 
 
 @styled
-def saliency_maps(saliency: Saliency) -> Figure:
-    """The first maps, each under its picture."""
-    count = min(len(saliency.maps), _MAX_MAPS)
+def saliency_maps(saliency: Saliency, curves: pd.DataFrame | None = None) -> Figure:
+    """The first maps, each under its picture, and perhaps above its curves."""
+    count, parts = min(len(saliency.maps), _MAX_MAPS), 2 if curves is None else 3
     columns = min(count, _COLUMNS)
-    figure, grid = panels(2 * -(-count // columns), columns, max(2.0, 3.6 / columns), 2.0)
+    figure, grid = panels(parts * -(-count // columns), columns, max(2.3, 4 / columns), 2.0)
     for axes in grid.flat:
         axes.set_axis_off()
     for index in range(count):
         row, column = divmod(index, columns)
-        _show(
-            grid[2 * row, column],
-            saliency.pictures[saliency.image_indices[index]],
-            saliency.caption(index),
-        )
-        _overlay(grid[2 * row + 1, column], saliency, index, "")
-    _finish(
-        figure,
-        grid,
-        saliency,
-        f"{saliency.title}" + (f", first {count} maps" if count < len(saliency.maps) else ""),
-    )
+        cells = grid[parts * row : parts * (row + 1), column]
+        _picture(cells[0], saliency, index)
+        _overlay(cells[1], saliency, index, "")
+        if curves is not None:
+            _curves(cells[2], curves[curves["map"] == index], saliency)
+    first = f", first {count} maps" if count < len(saliency.maps) else ""
+    _finish(figure, grid, saliency, saliency.description + first)
     return figure
 
 
@@ -55,10 +65,11 @@ def method_grid(results: Sequence[Saliency]) -> Figure:
     first = results[0]
     figure, grid = panels(len(first.maps), len(results) + 1, 1.9, 2.05)
     for index, row in enumerate(grid):
-        _show(row[0], first.pictures[first.image_indices[index]], first.caption(index))
+        _picture(row[0], first, index)
         for axes, result in zip(row[1:], results, strict=True):
             _overlay(axes, result, index, "" if index else result.title)
-    _finish(figure, grid, first, "Maps")
+    layers = dict.fromkeys(one.settings["layer"] for one in results if one.settings["layer"])
+    _finish(figure, grid, first, f"Maps, with CAMs at {', '.join(layers)}," if layers else "Maps")
     return figure
 
 
@@ -68,7 +79,7 @@ def side_by_side(results: Sequence[Saliency], opacity: float) -> Figure:
     figure, (row,) = panels(1, len(results), 3.2, 3.3)
     for axes, one in zip(row, results, strict=True):
         _show(axes, heat_overlay(one.pictures[0], one.maps[0], opacity))
-        axes.set_title(f"{one.caption(0)}\n{one.title} at {one.settings['layer']}")
+        axes.set_title(f"{one.caption(0)}\n{one.description}")
     caption(figure, results[0].settings["model"])
     return figure
 
@@ -85,25 +96,81 @@ def scene_maps(saliency: Saliency, references: Mapping[int, Picture]) -> Figure:
         for turn, index in enumerate(np.flatnonzero(saliency.image_indices == place).tolist()):
             _show(row[1 + 2 * turn], references[int(saliency.targets[index])])
             _overlay(row[2 + 2 * turn], saliency, index, saliency.caption(index))
-    _finish(figure, grid, saliency, saliency.title)
+    _finish(figure, grid, saliency, saliency.description)
     return figure
 
 
+@styled
+def ranking_figure(evaluation: Evaluation, costs: Mapping[str, float]) -> Figure:
+    """Each method's lead over the blob against its cost, on two metrics.
+
+    Parameters
+    ----------
+    evaluation : Evaluation
+        With the metrics "gap" and "ROAD".
+    costs : mapping
+        For each method's title, its time in plain passes through the model.
+    """
+    leads = evaluation.differences()
+    order = leads.loc["gap"].loc[list(costs)].sort_values("mean").index
+    figure, (row,) = panels(1, 3, 3.3, 0.9 + 0.24 * len(order), sharey=True)
+    for axes, metric in zip(row, ("gap", "ROAD"), strict=False):
+        rows = leads.loc[metric].loc[order]
+        axes.axvline(0, color=GREY, linewidth=1)
+        axes.hlines(order, rows["low"], rows["high"], color=BLUE)
+        axes.plot(rows["mean"], order, "o", color=BLUE)
+        axes.set(title=f"{metric}: lead over the blob", xlabel="higher is better")
+    bars = row[2].barh(order, [costs[name] for name in order], color=GREY, log=True)
+    row[2].bar_label(bars, fmt="{:.3g}", padding=3)
+    row[2].set(title="cost", xlabel="time, in plain passes", xlim=(0.5, 4 * max(costs.values())))
+    row[2].xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+    caption(figure, f"{describe_evaluation(evaluation)} Lines are paired 95% intervals.")
+    return figure
+
+
+def _picture(axes: Axes, saliency: Saliency, index: int) -> None:
+    _show(axes, saliency.pictures[saliency.image_indices[index]], saliency.caption(index))
+    if saliency.subjects:
+        x0, y0, x1, y1 = saliency.subjects[index].box
+        axes.add_patch(Rectangle((x0 - 0.5, y0 - 0.5), x1 - x0, y1 - y0, fill=False, color=ORANGE))
+
+
 def _overlay(axes: Axes, saliency: Saliency, index: int, title: str) -> None:
-    _show(
-        axes,
-        heat_overlay(saliency.pictures[saliency.image_indices[index]], saliency.maps[index]),
-        title,
+    picture = saliency.pictures[saliency.image_indices[index]]
+    _show(axes, heat_overlay(picture, saliency.maps[index]), title)
+    if saliency.subjects:
+        # A distant object would be a speck in the whole frame.
+        x0, y0, x1, y1 = box = saliency.subjects[index].box
+        rows, columns = window(box, picture.shape, 0.5 * max(x1 - x0, y1 - y0))
+        axes.set(
+            xlim=(columns.start - 0.5, columns.stop - 0.5), ylim=(rows.stop - 0.5, rows.start - 0.5)
+        )
+
+
+def _curves(axes: Axes, points: pd.DataFrame, saliency: Saliency) -> None:
+    axes.set_axis_on()
+    for name, colour in (("insertion", BLUE), ("deletion", ORANGE)):
+        area = np.trapezoid(points[name], points["share"])
+        axes.plot(points["share"], points[name], ".-", color=colour, label=f"{name} {area:.2f}")
+    whole = "box" if saliency.subjects else "picture"
+    axes.set(xlabel=f"top share of the {whole}", ylabel=saliency.settings["quantity"])
+    axes.legend(
+        fontsize=7,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        handlelength=1,
+        columnspacing=1,
     )
 
 
 def _finish(figure: Figure, grid: np.ndarray, saliency: Saliency, what: str) -> None:
     figure.colorbar(
-        ScalarMappable(Normalize(0, 1), HEAT), ax=grid, shrink=min(0.8, 1.6 / len(grid)), aspect=25
+        ScalarMappable(Normalize(0, 1), HEAT),
+        ax=grid,
+        shrink=min(0.8, 1.6 / len(grid)),
+        aspect=25,
+        panchor=False,
     )
     height, width = saliency.maps.shape[1:]
-    caption(
-        figure,
-        f"{what} at layer {saliency.settings['layer']} of {saliency.settings['model']}, "
-        f"{width} x {height} px.",
-    )
+    caption(figure, f"{what} of {saliency.settings['model']}, {width} x {height} px.")

@@ -110,6 +110,20 @@ def describe(settings: Mapping[str, Any], inputs: Iterable[Any] = ()) -> str:
     return ", ".join(phrases)
 
 
+def describe_evaluation(evaluation: Any) -> str:
+    """The data, the model, its input size and its precision."""
+    settings, count = evaluation.settings, evaluation.rows["image"].nunique()
+    size = settings["input size"][0] if "input size" in settings else settings["model"].get("size")
+    layers = dict.fromkeys(one["layer"] for one in settings["methods"] if one["layer"])
+    phrases = [
+        settings["model"]["name"] + (f" at {size} px" if size else ""),
+        *(f"layer {layer}" for layer in layers),
+        settings["methods"][0]["computed in"],
+    ]
+    what = "images" if "input size" in settings else "objects"
+    return f"{settings['data']['name']}, {count:,} {what}. {', '.join(phrases)}."
+
+
 def png(figure: Figure) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="png", dpi=100)

@@ -15,8 +15,12 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
     if kind == "fine-tuning":
         content["recipe"].setdefault("focus", 0.0)
     if kind == "evaluation":
-        cam = content.get("settings", content)["cam"]
-        cam["computed in"] = cam["precision"]
+        settings = content.get("settings", content)
+        cam = settings.pop("cam")
+        settings |= {"methods": [cam | {"computed in": cam["precision"]}], "piece size": 64}
+    if kind == "saliency":
+        content |= {"subjects": [], "misses": []}
+        content["settings"]["quantity"] = "probability"
     if kind == "explanation" and content["box"]:
         settings, regions = content["settings"], content["regions"]
         settings |= {"others": [], "visible": None, "segmenter": None, "hides more": False}

@@ -11,8 +11,8 @@ from ..datasets.records import Sign, Signs
 from ..images.boxes import Box, window
 from ..images.reading import Picture
 from ..images.regions import Regions
-from ..methods.cam import shapley_cam
 from ..methods.classification import ClassificationGame
+from ..methods.maps import shapley_cam
 from ..metrics.maps import box_metrics
 from ..models.classifiers.classifier import Classifier
 from ..shapley.estimation import estimate

@@ -1,4 +1,4 @@
-"""Fine-tune a Swin Transformer from timm, resumably."""
+"""Fine-tune a classifier from timm, resumably."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 import warnings
 from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import timm
@@ -16,6 +16,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
+from ..checks import check_choice, check_options
 from ..datasets.records import Signs
 from ..models.borrowing import choose_device, computing_in, has_bfloat16
 from ..models.classifiers.classifier import Classifier
@@ -31,7 +32,7 @@ from ..runs.tensors import (
     write_tensors,
 )
 from .augment import training_pictures
-from .recipe import Recipe
+from .recipe import RECIPES, Recipe
 from .schedule import one_cycle, scheduled_batches, with_hard_signs
 
 CHECKPOINT_SECONDS = 120.0
@@ -46,17 +47,43 @@ def finetune(
     signs: Signs,
     out: PathLike,
     *,
+    recipe: Literal["plain", "guided"] = "plain",
     device: str | None = None,
     progress: bool = True,
-    **recipe: Any,
+    **settings: Any,
 ) -> Classifier:
-    """Train on `signs` into the folder `out`; further keywords are fields of `Recipe`.
+    """Fine-tune any classifier of timm, by default ImageNet's Swin-T.
 
-    The same call again resumes an interrupted run, or just loads a finished one.
+    It saves a checkpoint every two minutes. The same call again resumes an interrupted run, or
+    just loads a finished one.
+
+    Parameters
+    ----------
+    signs : Signs
+        From `datasets.gtsrb` or `datasets.class_folders`, say.
+    out : path
+        The run's folder.
+    recipe : {"plain", "guided"}
+        "plain" is cross-entropy. "guided" also silences the background and trains on mosaics,
+        which makes CAMs look cleaner and flatters their metrics.
+    device : str, optional
+    progress : bool
+    **settings
+        Fields of `Recipe`, such as `architecture="resnet18"`.
+
+    Returns
+    -------
+    Classifier
+        With the loss and the validation accuracy in its `history`.
+
+    Examples
+    --------
+    >>> quick = {"architecture": "test_resnet", "pretrained": False, "size": 64, "epochs": 0.2}
+    >>> xl.finetune(xl.datasets.drawn_signs("train"), folder / "model", **quick)
+    <Classifier fine-tuned test_resnet>
     """
-    if unknown := recipe.keys() - {field.name for field in fields(Recipe)}:
-        raise TypeError(f"finetune has no option {min(unknown)!r}; see xailab.Recipe.")
-    plan = Recipe(**recipe)
+    check_options("finetune", settings, [field.name for field in fields(Recipe)])
+    plan = Recipe(**RECIPES[check_choice("recipe", recipe, RECIPES)] | settings)
     training, validation = plan.split(signs)
     identity = {
         "revision": _REVISION,
@@ -79,11 +106,7 @@ def _train(
     recipe: Recipe, training: Signs, validation: Signs, out: Path, device: torch.device, show: bool
 ) -> None:
     torch.manual_seed(recipe.seed)
-    options = {
-        "num_classes": len(training.class_names),
-        "img_size": recipe.size,
-        "window_size": min(recipe.size // 32, 7),
-    } | recipe.model_options
+    options = _model_options(recipe, len(training.class_names))
     module = _create(recipe, options).to(device)
     mean, std = module.pretrained_cfg["mean"], module.pretrained_cfg["std"]
     preprocess = Preprocess((recipe.size, recipe.size), mean, std)
@@ -111,9 +134,9 @@ def _train(
         pictures, boxes = training_pictures(signs, as_mosaics, recipe, rng)
         inputs = preprocess.normalise(torch.from_numpy(pictures).permute(0, 3, 1, 2).to(device))
         with computing_in(precision, device):
-            features = module.train().forward_features(inputs)
+            logits = _logit_grid(module.train(), inputs, recipe)
         loss, missed = _loss(
-            module.head.fc(features.float()),
+            logits.float(),
             torch.tensor([sign.label for sign in signs], device=device),
             torch.from_numpy(boxes).to(device) / 255,
             recipe,
@@ -157,19 +180,46 @@ def _train(
     (out / CHECKPOINT_FILE).unlink(missing_ok=True)
 
 
+def _model_options(recipe: Recipe, classes: int) -> dict[str, Any]:
+    name = recipe.architecture.removeprefix("timm/")
+    if not timm.is_model(name):
+        raise ValueError(f"timm has no architecture {name!r}; see timm.list_models().")
+    options = {"num_classes": classes}
+    if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
+        options["img_size"] = recipe.size
+    if name.startswith("swin"):
+        options["window_size"] = min(recipe.size // 32, 7)
+    return options | recipe.model_options
+
+
+def _logit_grid(module: Any, inputs: torch.Tensor, recipe: Recipe) -> torch.Tensor:
+    """(batch, classes, h, w): each position's logits, or the picture's as a grid of one."""
+    if not recipe.scores_positions:
+        return module(inputs)[..., None, None]
+    features, head = module.forward_features(inputs), module.get_classifier()
+    if features.ndim == 4 and getattr(module, "output_fmt", None) != "NHWC":
+        features = features.permute(0, 2, 3, 1)
+    if features.ndim != 4 or getattr(head, "in_features", None) != features.shape[3]:
+        raise ValueError(
+            f"mosaics and quiet_background need a linear head on a grid of features, as Swin and "
+            f"ResNet have. Use the plain recipe for {recipe.architecture}."
+        )
+    return head(features).permute(0, 3, 1, 2)
+
+
 def _create(recipe: Recipe, options: dict[str, Any]) -> Any:
-    if not recipe.architecture.removeprefix("timm/").startswith("swin"):
-        raise ValueError(f"architecture must be a Swin from timm; got {recipe.architecture!r}.")
     with warnings.catch_warnings():
         # timm's resampling of position biases warns about timm's own indexing.
         warnings.filterwarnings("ignore", module="timm.layers.interpolate")
         return timm.create_model(recipe.architecture, pretrained=recipe.pretrained, **options)
 
 
-def _optimiser(module: torch.nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
+def _optimiser(module: Any, recipe: Recipe) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[torch.Tensor]] = {}
-    for name, weight in module.named_parameters():
-        rate = recipe.head_learning_rate if name.startswith("head.") else recipe.learning_rate
+    heads = module.get_classifier()
+    fresh = set(torch.nn.ModuleList(heads if isinstance(heads, tuple) else [heads]).parameters())
+    for weight in module.parameters():
+        rate = recipe.head_learning_rate if weight in fresh else recipe.learning_rate
         decay = recipe.weight_decay if weight.ndim > 1 else 0.0
         groups.setdefault((rate, decay), []).append(weight)
     return torch.optim.AdamW(
@@ -193,10 +243,9 @@ def _update(
 
 
 def _loss(
-    position_logits: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor, recipe: Recipe
+    grid: torch.Tensor, labels: torch.Tensor, boxes: torch.Tensor, recipe: Recipe
 ) -> tuple[torch.Tensor, NDArray[np.float32]]:
     """Cross-entropy of each sign's own positions, and how far each sign was missed, in 0..1."""
-    grid = position_logits.permute(0, 3, 1, 2)
     cells = math.isqrt(len(labels) // len(grid))
     # Doubling lets the middle of an odd grid count half for each side of a mosaic.
     pooled = F.adaptive_avg_pool2d(F.interpolate(grid, scale_factor=2), cells)

@@ -9,10 +9,50 @@ import numpy as np
 
 from ..datasets.records import Signs
 
+# What each named recipe changes.
+RECIPES: dict[str, dict[str, Any]] = {
+    "plain": {},
+    "guided": {"mosaics": 0.5, "quiet_background": 2.0},
+}
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """Every setting of `finetune`. docs/classifiers.md explains each one."""
+    """Every setting of `finetune`, with the plain recipe's values.
+
+    Parameters
+    ----------
+    architecture, pretrained, model_options
+        Any classifier of timm, whether it starts from its weights, and arguments for it.
+    size : int
+        The input's side, a multiple of 32.
+    epochs, batch_size
+        An epoch shows as many pictures as there are.
+    learning_rate, head_learning_rate, one_cycle, weight_decay
+        For AdamW.
+    label_smoothing : float
+    balance : float
+        0 shows every picture equally often, and 1 every class.
+    flip : bool
+        Off, since a flip turns "keep left" into "keep right" under the old label.
+    rotation, zoom, distort
+        Degrees; the least and the most; and a car camera's distance, motion, shadow and haze.
+    mosaics : float
+        The share of batches made of 2 x 2 mosaics, each quarter scored on its own positions.
+    quiet_background : float
+        The weight of a loss that asks positions outside the box to favour no class. This and
+        `mosaics` teach the model what the box and grid metrics of its maps ask.
+    validation, split_by_track
+        The share that is held out, as whole tracks. Tracks that overlap the test split are dropped.
+    seed : int
+    focus : float
+        The share of each batch that is redrawn from the pictures that were recently missed.
+
+    Examples
+    --------
+    >>> xl.Recipe(epochs=5).size
+    160
+    """
 
     architecture: str = "swin_tiny_patch4_window7_224.ms_in1k"
     pretrained: bool = True
@@ -30,8 +70,8 @@ class Recipe:
     rotation: float = 12
     zoom: tuple[float, float] = (0.85, 1.15)
     distort: bool = True
-    mosaics: float = 0.5
-    quiet_background: float = 2.0
+    mosaics: float = 0.0
+    quiet_background: float = 0.0
     validation: float = 0.05
     split_by_track: bool = True
     seed: int = 0
@@ -49,6 +89,11 @@ class Recipe:
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(f"In the recipe, {rule}.")
+
+    @property
+    def scores_positions(self) -> bool:
+        """Whether the loss needs a logit at each position."""
+        return bool(self.mosaics or self.quiet_background)
 
     def split(self, signs: Signs) -> tuple[Signs, Signs]:
         """Training and validation signs. No track lies on both sides, or in the test split."""

@@ -12,9 +12,10 @@ from matplotlib.figure import Figure
 import xailab as xl
 
 from ..images.reading import Picture
-from ..methods.cam import Cam, check_same_model
+from ..methods.cam import Cam
 from ..methods.cams import CAMS, VARIANTS
-from ..methods.saliency import Saliency
+from ..methods.mapping import Mapping
+from ..methods.saliency import Saliency, check_same_model, model_settings
 from ..plots.raster import heat_overlay
 from ..plots.saliency import side_by_side
 from .frame import Explorer, choice, jpeg, picture_box, row
@@ -56,10 +57,10 @@ class ClassifierExplorer(Explorer):
         cams[1:1] = [Cam(variant=variant) for variant in VARIANTS]
         self._methods = {cam.title: cam for cam in cams}
         if result.estimate is None and result.settings["method"] in CAMS:
-            self._methods[result.title] = Cam.of(result)
+            self._methods[result.title] = Mapping.of(result.settings).cam
         methods, layers = [result.title], [layer]
         if model is not None:
-            check_same_model(result, model)
+            check_same_model(result, model_settings(model))
             methods = list(dict.fromkeys([*methods, *self._methods]))
             usable = xl.usable_layers(model, model.inputs_of(result.pictures[:1]))
             coarse = sorted(usable, key=lambda name: name.count("."))[:_MAX_LAYERS]

@@ -19,6 +19,8 @@ from ...images.boxes import Box
 from ...images.reading import Picture, read_image
 from ...runs.fingerprint import digest, weights_digest
 from ..borrowing import computing_in, device_and_dtype, evaluating
+from ..layer import Layer
+from .layers import find_layer, find_trunk
 from .outputs import KINDS, FunctionModule, logits_of, shown_kind
 from .preprocess import View
 
@@ -32,6 +34,8 @@ class Classifier:
 
     A model with one logit z has two classes here, "no" and "yes", whose logits are -z and z.
     """
+
+    quantity = "probability"
 
     def __init__(
         self,
@@ -77,14 +81,28 @@ class Classifier:
             return self(inputs).cpu()
 
     def log_probabilities(self, logits: torch.Tensor) -> torch.Tensor:
-        return F.logsigmoid(logits) if self._is_sigmoid else logits.log_softmax(1)
+        return F.logsigmoid(logits) if self.is_sigmoid else logits.log_softmax(1)
 
     def probabilities(self, logits: torch.Tensor) -> torch.Tensor:
-        return logits.sigmoid() if self._is_sigmoid else logits.softmax(1)
+        return logits.sigmoid() if self.is_sigmoid else logits.softmax(1)
 
     @property
-    def _is_sigmoid(self) -> bool:
+    def is_sigmoid(self) -> bool:
+        """Whether each class is scored on its own."""
         return self._has_one_logit or (self.output or shown_kind(self.module)) == "sigmoid"
+
+    def layer(self, inputs: torch.Tensor, name: str | None = None) -> Layer:
+        """The named layer, or by default the last one whose grid reaches the logits."""
+        return find_layer(self, inputs, name)
+
+    def trunk(self, inputs: torch.Tensor) -> list[Layer]:
+        """The layers through which everything passes, from the first to the last."""
+        return find_trunk(self, inputs)
+
+    @property
+    def source_of_scores(self) -> Any:
+        """What decides which layers reach the scores."""
+        return self.module
 
     def inputs(self, images: Any) -> torch.Tensor:
         """A normalised batch from one picture, a sequence of them, or such a batch itself."""

@@ -4,67 +4,27 @@ from __future__ import annotations
 
 import difflib
 import math
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 
 from ..borrowing import device_and_dtype, differentiating
-from .classifier import Classifier
+from ..layer import ORDERS, Layer, recording, trunk_of
 from .outputs import opaque_reason
 
+if TYPE_CHECKING:
+    from .classifier import Classifier
+
 _MAX_EXTRA_TOKENS = 16
-# For each layout, the order of its axes that puts the batch first and then the channels.
-_ORDERS = {
-    "channels first": (0, 1, 2, 3),
-    "channels last": (0, 3, 1, 2),
-    "tokens": (0, 2, 1),
-    "tokens before the batch": (1, 2, 0),
-    "flattened maps": (0, 1, 2),
-}
 _USUAL = ("channels first", "channels last", "tokens")
 # Between -1 and 1: how much of a map's response lies on the side of the picture that changed.
 _IN_PLACE, _SURELY_IN_PLACE = 0.4, 0.9
 # Below this contrast a layer sees the whole picture everywhere, and the probe says nothing.
 _TELLING = 0.1
-
-
-@dataclass(frozen=True)
-class Layer:
-    """A layer whose output is a grid of feature vectors."""
-
-    name: str
-    layout: str
-    grid: tuple[int, int]
-    # Class and register tokens usually come before the grid's.
-    extras_last: bool = False
-
-    def as_maps(self, output: torch.Tensor) -> torch.Tensor:
-        """A (batch, channels, height, width) view of the layer's output."""
-        output = output.permute(_ORDERS[self.layout])
-        if output.ndim == 3:
-            count = self.grid[0] * self.grid[1]
-            tokens = output[..., :count] if self.extras_last else output[..., -count:]
-            return tokens.unflatten(2, self.grid)
-        return output
-
-    @contextmanager
-    def replaced(
-        self, model: nn.Module, change: Callable[[torch.Tensor], torch.Tensor]
-    ) -> Iterator[None]:
-        """While inside, the rest of the model sees `change(output)` in place of the output."""
-
-        def hook(module: nn.Module, arguments: Any, output: Any) -> Any:
-            return (change(output[0]), *output[1:]) if type(output) is tuple else change(output)
-
-        with model.get_submodule(self.name).register_forward_hook(hook):
-            yield
 
 
 @dataclass(frozen=True)
@@ -74,9 +34,10 @@ class _Survey:
     scrambled: frozenset[str]
     default: str
     default_is_early: bool
+    trunk: list[Layer]
 
 
-_surveys: WeakKeyDictionary[nn.Module, dict[tuple[int, ...], _Survey]] = WeakKeyDictionary()
+_surveys: WeakKeyDictionary[Any, dict[tuple[int, ...], _Survey]] = WeakKeyDictionary()
 
 
 def usable_layers(model: Classifier, images: Any) -> list[str]:
@@ -84,8 +45,11 @@ def usable_layers(model: Classifier, images: Any) -> list[str]:
     return list(_survey(model, model.inputs(images)).usable)
 
 
+def find_trunk(model: Classifier, inputs: torch.Tensor) -> list[Layer]:
+    return _survey(model, inputs).trunk
+
+
 def find_layer(model: Classifier, inputs: torch.Tensor, name: str | None) -> Layer:
-    """The named layer, or by default the last one whose grid reaches the logits."""
     survey = _survey(model, inputs)
     if name is None and survey.default_is_early:
         raise ValueError(
@@ -110,9 +74,9 @@ def _survey(model: Classifier, inputs: torch.Tensor) -> _Survey:
     if reason := opaque_reason(model.module):
         raise ValueError(
             f"{model.name} {reason}, so its layers cannot be seen. Pass the original module, or "
-            "use explain_classification, which needs none."
+            "use xl.saliency, whose default needs none."
         )
-    known = _surveys.setdefault(model.module, {})
+    known = _surveys.setdefault(model.source_of_scores, {})
     shape = tuple(inputs.shape[1:])
     if shape not in known:
         with differentiating(model.module):
@@ -175,28 +139,16 @@ def _probe(model: Classifier, shape: tuple[int, ...]) -> _Survey:
     later = list(outputs)[list(outputs).index(default) :]
     unread = [name for name in later if name not in understood and outputs[name].squeeze().ndim > 1]
     silent = frozenset(understood - usable.keys())
-    return _Survey(usable, silent, frozenset(scrambled), default, 2 * len(unread) > len(outputs))
+    trunk = trunk_of(logits, outputs, list(usable.values())) or [usable[default]]
+    is_early = 2 * len(unread) > len(outputs)
+    return _Survey(usable, silent, frozenset(scrambled), default, is_early, trunk)
 
 
 def _outputs(
     model: Classifier, inputs: torch.Tensor
 ) -> tuple[torch.Tensor, dict[str, torch.Tensor]]:
-    """The logits, and the output of each layer that runs once and could hold a grid."""
-    outputs: dict[str, torch.Tensor] = {}
-    calls: Counter[str] = Counter()
-
-    def record(name: str, module: nn.Module, arguments: Any, output: Any) -> None:
-        calls[name] += 1
-        output = output[0] if type(output) is tuple else output
-        if isinstance(output, torch.Tensor) and output.ndim in (3, 4):
-            outputs[name] = output
-
-    with ExitStack() as hooks:
-        for name, module in model.module.named_modules():
-            if not isinstance(module, torch.jit.ScriptModule):
-                hooks.enter_context(module.register_forward_hook(partial(record, name)))
-        logits = model(inputs)
-    return logits, {name: output for name, output in outputs.items() if calls[name] == 1}
+    with recording(model.module) as outputs:
+        return model(inputs), outputs
 
 
 def _halves(height: int, width: int) -> list[torch.Tensor]:
@@ -208,7 +160,7 @@ def _halves(height: int, width: int) -> list[torch.Tensor]:
 def _readings(name: str, shape: torch.Size, size: tuple[int, ...]) -> list[Layer]:
     """Every way to read the output as a grid of about the picture's shape, the usual ones first."""
     found = []
-    for layout, order in _ORDERS.items():
+    for layout, order in ORDERS.items():
         if len(order) != len(shape) or shape[order[0]] != 1:
             continue
         if len(shape) == 4:

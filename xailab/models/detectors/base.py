@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,9 @@ from ...images.masking import Masker
 from ...images.reading import Picture, PictureLike, read_image
 from ..target import to_numpy
 from .quality import Detections
+
+if TYPE_CHECKING:
+    from .gradients import OpenNetwork
 
 Watcher = Callable[[NDArray[np.float32]], list[Detections]]
 
@@ -70,6 +73,13 @@ class Detector:
     def input_size(self, picture: Picture) -> list[int] | None:
         """The width and height at which the network sees this picture, if they are known."""
         return None
+
+    def opened(self, picture: Picture) -> OpenNetwork:
+        """The network behind it, for methods that need its layers."""
+        raise ValueError(
+            f"{self.settings['name']} is a plain function, so its layers cannot be seen. Use "
+            "'auto', 'occlusion' or 'rise'."
+        )
 
     def check_box_form(self, found: Detections, missed: Box) -> None:
         """Raise if the person is missed only because the boxes are in another form."""

@@ -11,10 +11,10 @@ from torchvision.ops import box_convert
 
 from ...images.reading import Picture
 from ..borrowing import device_and_dtype
-from .base import MAX_ASPECT, as_detections, class_index
+from .base import MAX_ASPECT, class_index
+from .gradients import Candidates
 from .network import NetworkDetector
 from .patches import Prepared
-from .quality import Detections
 
 # Pyramids that halve and double their maps need sides that are multiples of this.
 _STRIDE = 32
@@ -90,7 +90,7 @@ class HuggingFaceDetector(NetworkDetector):
         output = self.module(pixel_values=pixels, **extras)
         return [output.logits, output.pred_boxes]
 
-    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+    def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
         logits, centred = (output.float().cpu() for output in outputs)
         # DETR has one more logit, for "no object"; its successors score each class on its own.
         competing = logits.shape[-1] > self.module.config.num_labels
@@ -103,7 +103,7 @@ class HuggingFaceDetector(NetworkDetector):
             )
         )
         boxes = box_convert(centred, "cxcywh", "xyxy") * torch.tensor([width, height] * 2)
-        return list(map(as_detections, boxes, scores))
+        return list(zip(boxes, scores, strict=True))
 
 
 def _processor_of(module: Any) -> Any:

@@ -20,7 +20,8 @@ from ..borrowing import computing_in, device_and_dtype, evaluating, true_float32
 from ..incremental.dense import DenseLayers
 from ..incremental.lanes import Lanes, batches, lanes_for
 from ..incremental.tracing import Incremental
-from .base import Detector, Watcher
+from .base import Detector, Watcher, as_detections
+from .gradients import Candidates, OpenNetwork
 from .patches import InputPatches, Prepared
 from .quality import Detections
 
@@ -44,8 +45,22 @@ class NetworkDetector(Detector):
         """The network up to its last outputs that vary smoothly with the picture."""
         raise NotImplementedError
 
-    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+    def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
+        """For each picture, the class's boxes in the picture's pixels, and their scores."""
         raise NotImplementedError
+
+    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+        return [as_detections(*one) for one in self.candidates(outputs, prepared)]
+
+    def opened(self, picture: Picture) -> OpenNetwork:
+        prepared = self.prepare(picture)
+        return OpenNetwork(
+            self.module,
+            prepared.pixels,
+            prepared.size,
+            lambda pixels: self.candidates(self.forward(pixels, prepared), prepared),
+            lambda name: "backbone" in name.split("."),
+        )
 
     def configuration(self) -> Any:
         """The plain values that shape the input and the output, beside the weights."""

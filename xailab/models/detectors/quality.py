@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,17 +56,25 @@ class Subject:
     visible: Box | None = None
     rivals: tuple[Box, ...] = ()
 
+    @classmethod
+    def from_content(cls, content: dict[str, Any]) -> Subject:
+        visible, rivals = content["visible"], tuple(map(tuple, content["rivals"]))
+        return cls(tuple(content["box"]), visible and tuple(visible), rivals)
+
     def fit(self, boxes: NDArray[np.float64] | list[Box]) -> NDArray[np.float64]:
         """Each box's IoU with the whole box or the visible one, whichever is higher."""
         return np.maximum(iou(boxes, self.box), iou(boxes, self.visible or self.box))
 
     def own(self, found: Detections) -> Detections:
-        fits, keep = self.fit(found.boxes), np.ones(len(found.scores), bool)
+        return found.where(self.owns(found.boxes))
+
+    def owns(self, boxes: NDArray[np.float64]) -> NDArray[np.bool_]:
+        fits, keep = self.fit(boxes), np.ones(len(boxes), bool)
         for rival in self.rivals:
-            theirs = iou(found.boxes, rival)
+            theirs = iou(boxes, rival)
             # A tie goes to the same one of the two, whichever of them is being explained.
             keep &= fits >= theirs if self.box < rival else fits > theirs
-        return found.where(keep)
+        return keep
 
     def match(self, found: Detections, rule: str) -> Match:
         """Dice x score: of the best candidate, or ("dice") of the best-fitting confident one."""

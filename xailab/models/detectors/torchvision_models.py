@@ -14,10 +14,10 @@ from torchvision.ops import clip_boxes_to_image, nms
 
 from ...images.reading import Picture
 from ..borrowing import device_and_dtype
-from .base import MAX_ASPECT, as_detections, class_index
+from .base import MAX_ASPECT, class_index
+from .gradients import Candidates
 from .network import NetworkDetector
 from .patches import Prepared
-from .quality import Detections
 
 _COCO_NAMES = dict(enumerate(RetinaNet_ResNet50_FPN_Weights.DEFAULT.meta["categories"]))
 _MAX_CANDIDATES = 3000
@@ -91,7 +91,7 @@ class TorchvisionDetector(NetworkDetector):
         maps = list(named.values())
         return [*maps, *self.module.head(maps).values()] if self._is_dense else maps
 
-    def decode(self, outputs: list[torch.Tensor], prepared: Prepared) -> list[Detections]:
+    def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
         count, levels = len(outputs[0]), len(self._feature_names)
         images = ImageList(prepared.pixels.expand(count, -1, -1, -1), [prepared.size] * count)
         if self._is_dense:
@@ -109,9 +109,7 @@ class TorchvisionDetector(NetworkDetector):
             best = scores.topk(min(_MAX_CANDIDATES, len(scores))).indices
             clipped = clip_boxes_to_image(boxes[best], prepared.size)
             kept = nms(clipped, scores[best], threshold)
-            found.append(
-                as_detections(clipped[kept].cpu() * torch.tensor(scale), scores[best][kept])
-            )
+            found.append((clipped[kept].cpu() * torch.tensor(scale), scores[best][kept]))
         return found
 
     def _dense_candidates(

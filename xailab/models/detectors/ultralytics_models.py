@@ -6,16 +6,21 @@ import copy
 from collections.abc import Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 import torch
+import torch.nn.functional as F
+from torchvision.ops import box_convert
 
 from ...images.reading import Picture
 from ...runs.fingerprint import digest, weights_digest
 from .base import MAX_ASPECT, Detector, as_detections, class_index
+from .gradients import Candidates, OpenNetwork
 from .quality import Detections
 
 _LOWEST_SCORE, _SILENT = 1e-4, -100.0
 _DEFAULT_SIDE, _STRIDE = 640, 32
+_PADDING = 114 / 255
 _SETUP = ("imgsz", "iou", "max_det", "augment")
 
 
@@ -61,6 +66,37 @@ class UltralyticsDetector(Detector):
             **self._options | ({"imgsz": self._long_side(pictures[0])} if self._size else {}),
         )
         return [as_detections(result.boxes.xyxy, result.boxes.conf) for result in results]
+
+    def opened(self, picture: Picture) -> OpenNetwork:
+        # Predicting leaves weights that autograd cannot use, but a copy of them is free of that.
+        with torch.inference_mode(False):
+            network = copy.deepcopy(self._model.model)
+        head = network.model[-1]
+        if not _class_branches(head):
+            raise ValueError(f"Gradients need a YOLO head; this model has {type(head).__name__}.")
+        width, height = self.input_size(picture)
+        resized = torch.from_numpy(cv2.resize(picture, (width, height))).permute(2, 0, 1) / 255
+        pixels = F.pad(resized, (0, -width % _STRIDE, 0, -height % _STRIDE), value=_PADDING)
+
+        def candidates(inputs: torch.Tensor) -> Candidates:
+            output = network(inputs)
+            while not isinstance(output, torch.Tensor):
+                output = output[0]
+            if getattr(head, "end2end", False):
+                boxes, scores = output[..., :4], output[..., 4] * (output[..., 5] == self._label)
+            else:
+                boxes = box_convert(output[:, :4].transpose(1, 2), "cxcywh", "xyxy")
+                scores = output[:, 4 + self._label]
+            return list(zip(boxes * picture.shape[1] / width, scores, strict=True))
+
+        in_head = f"model.{len(network.model) - 1}."
+        return OpenNetwork(
+            network,
+            pixels[None],
+            (height, width),
+            candidates,
+            lambda name: name.count(".") == 1 and not f"{name}.".startswith(in_head),
+        )
 
     def _long_side(self, picture: Picture) -> int:
         """Ultralytics' `imgsz` is the long side, in multiples of its stride."""
