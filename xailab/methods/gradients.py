@@ -35,7 +35,7 @@ _SHARES = (0.1, 0.1, 0.2, 0.2, 0.05, 0.35, 0.15, 0.15)
 # On the scale of normal scores: a mask's edge, how far from it ranks move, and all steps together.
 _SOFTNESS, _BAND, _TRAVEL = 0.5, 1.4, 0.5
 # In multiples of the root mean square.
-_OUTSTANDING, _LONGEST_MOVE = 2.5, 4
+_OUTSTANDING, _LONGEST_MOVE = 4, 4
 
 
 class _Trunk:
