@@ -1,8 +1,8 @@
 """`auto` against other libraries' maps, on 100 ImageNet pictures and three classifiers.
 
 IMAGENET names the folder of EliSchwartz/imagenet-sample-images, on which each CAM's layer and the
-best two CAMs are chosen. The slow peers get every fourth test picture. Everything runs on one
-thread in bfloat16, and takes about four hours.
+best two CAMs are chosen. RISE gets every fourth test picture, and the other slow peers every
+tenth. Everything runs on one thread in bfloat16, and takes about four hours.
 """
 
 import os
@@ -43,8 +43,8 @@ def shap_bpt(model, inputs, index):
     return map_peers.shap_bpt(through, model.inputs_and_pictures(inputs)[1][0].numpy(), PASSES)
 
 
+RISE = {"RISE": lambda model, inputs, index: map_peers.rise(model, inputs[0], index)}
 SLOW_PEERS = {
-    "RISE": lambda model, inputs, index: map_peers.rise(model, inputs[0], index),
     "captum IG": partial(map_peers.integrated_gradients, steps=14),
     "captum Occlusion": partial(map_peers.occlusion, positions=6),
     "shap-bpt": shap_bpt,
@@ -70,10 +70,14 @@ def predicted(model, inputs):
     return {"index": model.predict(inputs).argmax()}
 
 
-def table_of(key, slow_peers=SLOW_PEERS):
-    name, layers = MODELS[key]
-    model = xl.load_classifier(name)
+def loaded(key):
+    model = xl.load_classifier(MODELS[key][0])
     model.module.to(torch.bfloat16, memory_format=torch.channels_last)
+    return model
+
+
+def table_of(key):
+    model, layers = loaded(key), MODELS[key][1]
     cams = {f"{cam} at {at}": partial(map_peers.cam, cam, at) for cam, at in product(CAMS, layers)}
     cams["Shapley-CAM"] = partial(ours, "shapley")
     tuning = sorted(Path(os.environ["IMAGENET"]).glob("*.JPEG"))[5::100]
@@ -83,8 +87,8 @@ def table_of(key, slow_peers=SLOW_PEERS):
     files, metrics = sorted(data_folder("imagenet_sample").glob("*.jpg")), ["gap", "ROAD"]
     methods = {"auto": partial(ours, "auto"), "blob": partial(ours, "centred")}
     methods |= {best: cams[best] for best in ranked.nlargest(2).index}
-    rows = scored(key, model, files, methods, metrics)
-    return map_table(pd.concat([rows, scored(key, model, files[::4], slow_peers, metrics)]))
+    runs = ((files, methods), (files[::10], SLOW_PEERS), (files[::4], RISE))
+    return map_table(pd.concat(scored(key, model, *run, metrics) for run in runs))
 
 
 if __name__ == "__main__":

@@ -64,7 +64,7 @@ def rise(model, inputs, index, masks=2000):
     shown = RISEGrid(masks, 7, 0.5, seed=0, threads=0)(np.zeros(inputs.shape[1:]))
     scores = [
         model.probabilities(model.logits(inputs * batch[:, None]))[:, index]
-        for batch in torch.from_numpy(shown).split(10)
+        for batch in torch.from_numpy(shown).split(4)
     ]
     return RISEScoring(0.5)(np.zeros(1), torch.cat(scores).numpy()[:, None], shown)[0]
 

@@ -32,8 +32,8 @@ def study(out, people, detector=toys.additive, **options):
 
 
 def test_table_summary_and_reloading(tmp_path):
-    found = study(tmp_path, crowd(4))
-    assert len(found.table) == 12
+    found = study(tmp_path, crowd(5))
+    assert len(found.table) == 15
     np.testing.assert_allclose(found.summary()[["mean", "low", "high"]].T, [WEIGHTS] * 3)
     np.testing.assert_allclose(found.table["share"][:3], WEIGHTS / 0.8)
     pd.testing.assert_frame_equal(xl.load(tmp_path).table, found.table)

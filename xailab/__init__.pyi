@@ -40,12 +40,14 @@ from .shapley.estimation import Estimation as Estimation
 from .shapley.estimation import estimate as estimate
 from .studies.background import background_check as background_check
 from .studies.background import swapped_background_accuracy as swapped_background_accuracy
+from .studies.classifier_study import ClassifierStudy as ClassifierStudy
 from .studies.comparison import Comparison as Comparison
 from .studies.comparison import compare as compare
 from .studies.convergence import Convergence as Convergence
 from .studies.convergence import run_convergence as run_convergence
 from .studies.evaluate import evaluate_cam as evaluate_cam
 from .studies.evaluation import Evaluation as Evaluation
+from .studies.findings import Finding as Finding
 from .studies.map_scores import cam_curves as cam_curves
 from .studies.map_scores import cam_metrics as cam_metrics
 from .studies.study import run_study as run_study

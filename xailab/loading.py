@@ -14,6 +14,7 @@ _RESULT_TYPES = {
     "saliency": "Saliency",
     "evaluation": "Evaluation",
     "study": "Study",
+    "classifier study": "ClassifierStudy",
     "convergence": "Convergence",
 }
 

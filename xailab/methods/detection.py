@@ -38,6 +38,7 @@ def explain_detection(
     seed: int = 0,
     tolerance: float | None = None,
     surroundings: bool = False,
+    occluders: bool = False,
     resume: Explanation | None = None,
     bodypix: PathLike | None = None,
     progress: bool = True,
@@ -75,6 +76,8 @@ def explain_detection(
         Stop once every standard error is this small.
     surroundings : bool
         Add the background on the four sides of the box as players.
+    occluders : bool
+        For a miss, add the other people in and beside the box, and all else there, as players.
     resume : Explanation, optional
         An earlier result of the same game. Its calls are reused, and count towards `budget`.
     bodypix : path, optional
@@ -86,7 +89,7 @@ def explain_detection(
     Explanation
     """
     segmenting = Segmenting(level, segmenter, bodypix)
-    masking = Masking(fill, margin, match, surroundings)
+    masking = Masking(fill, margin, match, surroundings, occluders)
     sampling = Sampling(method, budget, seed, tolerance)
     if regions is not None and segmenter is not None:
         raise ValueError("Pass regions= or segmenter=, not both.")

@@ -37,7 +37,7 @@ class DetectionGame(MaskingGame):
     image : path, PIL image or array
     box : (x0, y0, x1, y1)
     regions : Regions or label map
-    fill, seed, match, surroundings, others, visible
+    fill, seed, match, surroundings, occluders, others, visible
         As in `explain_detection`.
     margin : float or "auto"
         As there, but a number by default, so that the players are just `regions`.
@@ -67,6 +67,7 @@ class DetectionGame(MaskingGame):
         margin: float | Literal["auto"] = MARGIN,
         match: str = "best",
         surroundings: bool = False,
+        occluders: bool = False,
         others: ArrayLike | None = None,
         visible: ArrayLike | None = None,
     ) -> None:
@@ -84,6 +85,7 @@ class DetectionGame(MaskingGame):
         self.miss = subject.cause_of_miss(shown)
         if self.miss:
             self.detector.check_box_form(shown, self.box)
+            self._masking = replace(self._masking, occluders=occluders)
         target = DetectionTarget(self.detector, subject, match)
         self._reference = target.match(shown).quality
         self._like: Watcher | None = None
@@ -108,10 +110,17 @@ class DetectionGame(MaskingGame):
 
     def matches(self, presences: ArrayLike) -> list[Match]:
         """For each coalition: q, and the box and score behind it."""
+        return [match for match, _ in self._details(presences)]
+
+    def detects(self, presences: ArrayLike) -> list[bool]:
+        """For each coalition: whether a candidate has both a score and an IoU of 0.5."""
+        return [is_detected for _, is_detected in self._details(presences)]
+
+    def _details(self, presences: ArrayLike) -> list[tuple[Match, bool]]:
         self._check_unchanged()
         rows = self.masker.check(presences)
         batches = np.array_split(rows, math.ceil(len(rows) / self.target.batch_size))
-        return [match for batch in batches for match, _ in self._scores.details(batch)]
+        return [one for batch in batches for one in self._scores.details(batch)]
 
     def explanation(self, estimate: Estimate, **settings: Any) -> Explanation:
         about = {

@@ -6,9 +6,12 @@ import html
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
-from ..images.boxes import Box
+from ..images.boxes import Box, area
 from ..images.fills import FILLS
 from ..images.reading import Picture
 from ..images.regions import Regions
@@ -108,7 +111,9 @@ class Explanation:
 
     def cropped(self, max_side: int = 640) -> Explanation:
         """The same result on just the part of the picture around the regions, at a bounded size."""
-        zoom = Zoom(self.regions.box, self.picture.shape, max_side)
+        both = np.array([self.regions.box, self.box or self.regions.box])
+        (x0, y0), (x1, y1) = both[:, :2].min(0), both[:, 2:].max(0)
+        zoom = Zoom((x0, y0, x1, y1), self.picture.shape, max_side)
         regions = replace(self.regions, labels=zoom.labels(self.regions.labels), spared=None)
         return replace(
             self,
@@ -116,6 +121,19 @@ class Explanation:
             regions=regions,
             box=self.box and zoom.box(self.box),
         )
+
+    def over_box(self) -> NDArray[np.float64]:
+        """The values on a 48 x 48 grid whose middle 40 x 40 cells are the box.
+
+        Each is spread over its region, as the value of an area as large as the box.
+        """
+        x0, y0, x1, y1 = box = self.box or self.regions.box
+        density = np.append(self.estimate.values / self.regions.areas.clip(1) * area(box), 0)
+        steps = (np.arange(48) - 3.5) / 40
+        places = np.meshgrid(
+            y0 + steps * (y1 - y0) - 0.5, x0 + steps * (x1 - x0) - 0.5, indexing="ij"
+        )
+        return np.asarray(map_coordinates(density[self.regions.labels], places, order=1))
 
     def plot(self) -> Figure:
         """The picture, the relevance map, the error map, and the values as bars."""

@@ -18,7 +18,7 @@ from ..models.detectors.quality import MATCHES
 MARGIN = 0.03
 REST = "rest of the box"
 SURROUNDINGS = ("above", "below", "to the left", "to the right")
-_WIDE_MARGIN = 0.06
+_WIDE_MARGIN, _ADJOINING = 0.06, 0.1
 # How far the rest of the box reaches, as a share of its height, and whether it spares others.
 _RESTS = ((0.06, True), (0.2, True), (0.2, False))
 
@@ -31,6 +31,7 @@ class Masking:
     margin: float | Literal["auto"] = "auto"
     match: str = "best"
     surroundings: bool = False
+    occluders: bool = False
 
     def __post_init__(self) -> None:
         entry("fill", self.fill, FILLS)
@@ -77,6 +78,12 @@ class Hiding:
             return self.adding({REST: ~spared[window(self.box, spared.shape, reach)]}, reach)
         return self.adding({REST: True}, reach)
 
+    def with_occluders(self) -> Hiding:
+        """Other people in and beside the box, and whatever else is there."""
+        reach, spared = _ADJOINING * (self.box[3] - self.box[1]), self.regions.spared
+        people = spared is not None and spared[window(self.box, spared.shape, reach)]
+        return self.adding({"other people": people, REST: True}, reach)
+
     def with_surroundings(self) -> Hiding:
         """The background on the four sides of the box, out to a third of its height."""
         x0, y0, x1, y1 = self.box
@@ -90,6 +97,7 @@ def hidings(regions: Regions, box: Box, masking: Masking) -> Iterator[Hiding]:
     """The ways to hide the person, from the least that `masking` allows to the most."""
 
     def finished(hiding: Hiding) -> Hiding:
+        hiding = hiding.with_occluders() if masking.occluders else hiding
         return hiding.with_surroundings() if masking.surroundings else hiding
 
     if masking.margin != "auto":
@@ -99,7 +107,7 @@ def hidings(regions: Regions, box: Box, masking: Masking) -> Iterator[Hiding]:
         return
     own = regions.without_added()
     yield finished(Hiding(own, MARGIN, box))
-    # The surroundings leave nothing near the person to hide.
-    if not masking.surroundings:
+    # These leave nothing near the person to hide.
+    if not (masking.surroundings or masking.occluders):
         yield (wide := Hiding(own, _WIDE_MARGIN, box))
         yield from (wide.with_rest(*rest) for rest in _RESTS if rest[1] or own.spared is not None)

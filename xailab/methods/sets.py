@@ -15,7 +15,7 @@ _DETECTED = 0.5
 # A score and an IoU of 0.5 each, for a pedestrian who is only just detected.
 _WEAKEST_DETECTION = 1 / 3
 # A q above 2/3 implies both a score and an IoU above 0.5, so it is no miss by any cause.
-_SURELY_DETECTED = 2 / 3
+SURELY_DETECTED = 2 / 3
 
 
 def smallest_sets(result: Explanation, detector: Any, *, budget: int = 16) -> pd.DataFrame:
@@ -32,7 +32,7 @@ def smallest_sets(result: Explanation, detector: Any, *, budget: int = 16) -> pd
     threshold = _DETECTED if result.full > _DETECTED else _WEAKEST_DETECTION
     if result.miss is not None:
         questions = {"recover": (True, True)}
-        threshold = _SURELY_DETECTED
+        threshold = SURELY_DETECTED
     rows = {}
     for question, (hidden, above) in questions.items():
         found = smallest_set(

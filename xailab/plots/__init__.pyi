@@ -1,3 +1,4 @@
+from .audit import rates_figure as rates_figure
 from .classifier import background_figure as background_figure
 from .classifier import confusion_matrix as confusion_matrix
 from .classifier import training_curves as training_curves

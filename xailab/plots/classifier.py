@@ -64,10 +64,13 @@ def confusion_matrix(signs: Signs, probabilities: NDArray[np.floating]) -> Figur
 
 @styled
 def worst_errors(signs: Signs, probabilities: NDArray[np.floating], count: int = 12) -> Figure:
-    """The pictures whose true class got the least probability."""
+    """The wrong answers whose true class got the least probability."""
     labels, names = [sign.label for sign in signs], signs.class_names
-    worst = probabilities[np.arange(len(signs)), labels].argsort()[:count]
-    figure, grid = panels(-(-len(worst) // 6), 6, 2.1, 2.2)
+    order = probabilities[np.arange(len(signs)), labels].argsort()
+    worst = order[(probabilities.argmax(1) != labels)[order]][:count]
+    figure, grid = panels(max(1, -(-len(worst) // 6)), 6, 2.1, 2.2 if len(worst) else 0.3)
+    if not len(worst):
+        figure.suptitle(f"No errors among {len(signs):,} pictures")
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, index in zip(grid.flat, worst, strict=False):

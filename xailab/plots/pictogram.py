@@ -12,7 +12,7 @@ from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
 
-from ..body.parts import name_at
+from ..body.parts import LEVELS, name_at
 
 # Outlines of the person's left side, which is on the viewer's right. They are 8 heads tall.
 _LIMBS = {
@@ -49,7 +49,8 @@ def draw_pictogram(axes: Axes, means: pd.Series, colours: ScalarMappable, level:
     views = {"front": 0.0, "back": _BACK_VIEW_OFFSET} if level == 0 else {"front": 0.0}
     for view, offset in views.items():
         for part, corners in _shapes(view, split_face=level == 0):
-            mean = means.get(name_at(part, level))
+            names = (name_at(part, coarser) for coarser in LEVELS[level:])
+            mean = next((means[name] for name in names if name in means), None)
             look = (
                 {"facecolor": "white", "hatch": "////"}
                 if mean is None

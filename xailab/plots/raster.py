@@ -7,8 +7,11 @@ import matplotlib as mpl
 import numpy as np
 from numpy.typing import NDArray
 
+from ..images.boxes import Box
 from ..images.reading import Picture
 from .style import HEAT
+
+TRUE_BOX, FOUND_BOX = (230, 159, 0), (86, 180, 233)
 
 
 def painted_regions(
@@ -26,3 +29,16 @@ def painted_regions(
 def heat_overlay(picture: Picture, saliency: NDArray[np.float32], opacity: float = 0.55) -> Picture:
     heat = mpl.colormaps[HEAT](saliency, bytes=True)[..., :3]
     return np.asarray(picture * (1 - opacity) + heat * opacity, np.uint8)
+
+
+def with_box(picture: Picture, box: Box | None, colour: tuple[int, int, int] = TRUE_BOX) -> Picture:
+    drawn = picture.copy()
+    if box is not None:
+        x0, y0, x1, y1 = map(round, box)
+        cv2.rectangle(drawn, (x0, y0), (x1 - 1, y1 - 1), colour, 1 + max(picture.shape) // 200)
+    return drawn
+
+
+def jpeg(picture: Picture) -> bytes:
+    _, content = cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])
+    return content.tobytes()

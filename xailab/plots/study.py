@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
 
 from ..body.parts import PLAYER_NAMES
 from .pictogram import draw_pictogram
@@ -16,15 +17,17 @@ from .style import SERIES, caption, centred_colours, describe, panels, styled
 
 if TYPE_CHECKING:
     from ..studies.comparison import Comparison
-    from ..studies.study_result import Study
+    from ..studies.study_result import Status, Study
 
 
 @styled
-def study_figure(study: Study, level: int | None, heights: Sequence[float] | None) -> Figure:
-    summary = study.summary(level=level, heights=heights)
+def study_figure(
+    study: Study, level: int | None, heights: Sequence[float] | None, status: Status
+) -> Figure:
+    summary = study.summary(level=level, heights=heights, status=status)
     if summary.empty:
         raise ValueError(f"There is nothing to draw: {study.headline}.")
-    groups = {"": summary}
+    groups: dict[str, pd.DataFrame] = {status: summary}
     if heights is not None:
         groups = {
             str(band): rows.droplevel(0) for band, rows in summary.groupby(level=0, sort=False)
@@ -36,14 +39,30 @@ def study_figure(study: Study, level: int | None, heights: Sequence[float] | Non
     )
     _intervals(last, {titles[name]: rows[["mean", "low", "high"]] for name, rows in groups.items()})
     last.set_title("Mean relevance, 95% interval")
-    settings = study.settings
-    caption(
-        figure,
-        f"{settings['data']}: {study.headline}. "
-        f"{describe(settings, study.table['input'])}, method {settings['method']}, "
-        f"up to {settings['budget']} calls each.",
-    )
+    caption(figure, _described(study))
     return figure
+
+
+@styled
+def mean_map_figure(study: Study, status: Status) -> Figure:
+    means = study.mean_map(status)
+    figure, ((axes,),) = panels(1, 1, 5.4, 4)
+    colours, reach = centred_colours(means), (-0.1, 1.1)
+    axes.imshow(colours.to_rgba(means), extent=(*reach, *reach[::-1]))
+    axes.add_patch(Rectangle((0, 0), 1, 1, fill=False))
+    axes.set(title=f"{status} (n = {study.counts[status]}), each stretched to the box")
+    axes.set_axis_off()
+    figure.colorbar(colours, ax=axes, label="mean relevance, for an area as large as the box")
+    caption(figure, _described(study))
+    return figure
+
+
+def _described(study: Study) -> str:
+    settings = study.settings
+    return (
+        f"{settings['data']}: {study.headline}. {describe(settings, study.table['input'])}, "
+        f"method {settings['method']}, up to {study.table['calls'].max():.0f} calls each."
+    )
 
 
 @styled
@@ -116,4 +135,4 @@ def _intervals(axes: Axes, series: Mapping[str, pd.DataFrame]) -> None:
     axes.locator_params(axis="x", nbins=5)
     axes.grid(axis="x", alpha=0.3)
     if len(series) > 1:
-        axes.legend(dots, list(series), fontsize=8)
+        axes.legend(dots, list(series), fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))

@@ -12,6 +12,7 @@ def _from_1(kind: str, content: dict[str, Any]) -> None:
     """Version 2 counts the players that a game added, and has more settings."""
     if kind == "piece" and "explanation" in content:
         _from_1("explanation", content["explanation"])
+        content["losses"] = {}
     if kind == "fine-tuning":
         content["recipe"].setdefault("focus", 0.0)
     if kind == "evaluation":

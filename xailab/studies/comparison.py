@@ -15,18 +15,29 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLUMNS = ["first", "second", "difference", "low", "high", "count"]
+_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison:
-    """`table` has, for each measure and part, both means and the second minus the first with its
-    95% interval, over the pedestrians whom both detect. `found` counts who detects whom.
+    """Two studies of the same pedestrians.
+
+    Attributes
+    ----------
+    table : DataFrame
+        For each measure and part: both means, and the second minus the first with its 95% interval,
+        over the pedestrians whom both detect.
+    found : Series
+        How many are found by both, by one alone, and by neither.
+    disagreements : DataFrame
+        Those whom just one finds: their height, both qualities, and the cause of the miss.
     """
 
     table: pd.DataFrame
     found: pd.Series
     studies: tuple[Study, Study]
     names: tuple[str, str]
+    disagreements: pd.DataFrame
 
     def plot(self) -> Figure:
         from ..plots.study import comparison_figure
@@ -40,7 +51,8 @@ class Comparison:
         from ..plots.style import figure_html, table_html
 
         picture = figure_html(self.plot()) if len(self.table) else ""
-        return picture + table_html(self.found.to_frame()) + table_html(self.table)
+        tables = self.found.to_frame(), self.disagreements[:_SHOWN], self.table
+        return picture + "".join(table_html(table) for table in tables if len(table))
 
 
 def compare(
@@ -93,14 +105,24 @@ def compare(
             before, after = group[f"{measure}_x"], group[f"{measure}_y"]
             change = mean_with_interval(after - before, group["image_x"])
             rows.append([measure, part, before.mean(), after.mean(), *change.values()])
-    columns = ["measure", "part", *_COLUMNS]
+    columns, names = ["measure", "part", *_COLUMNS], names or _names(study, other)
+    disagreements = pd.DataFrame(
+        {
+            "found by": by_first.map({True: names[0], False: names[1]}),
+            "height": people["height_x"],
+            "first q": people["full_x"],
+            "second q": people["full_y"],
+            "cause": people["reason_y"].where(by_first, people["reason_x"]),
+        }
+    ).set_index(people["pedestrian"])[(by_first != by_second).to_numpy()]
     return Comparison(
         pd.DataFrame(rows, columns=columns).set_index(["measure", "part"]),
         pd.Series(
             {name: int(mask.sum()) for name, mask in found.items()}, name="pedestrians"
         ).rename_axis("found by"),
         (study, other),
-        names or _names(study, other),
+        names,
+        disagreements,
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..body.segment import Segmenting
 from ..checks import check_options
 from ..datasets.records import Pedestrians, Record, Sign, Signs
 from ..images.reading import read_image
@@ -22,6 +23,7 @@ from ..runs.pieces import finish_pieces
 from .evaluation import Evaluation
 from .map_scorers import GRID_GAME, RANDOMISING, ClassScorer, DetectionScorer, pieces_of
 from .map_scores import chosen_metrics
+from .probes import check_classifier_probe, check_probes, probes
 
 # Raise it when the same settings come to give other scores, so that old and new never mix.
 _REVISION = 2
@@ -107,6 +109,10 @@ def evaluate_cam(
     data = {"name": signs.name, "images": len(signs), "content": signs.digest()}
     identity |= {"revision": _REVISION, "data": data, "metrics": names}
     with open_run(out, "evaluation", identity) as folder:
+        if is_detection:
+            check_probes(folder, probes(detector, Segmenting(), []), signs)
+        else:
+            check_classifier_probe(folder, classifier, first)
         finish_pieces(
             folder, scorer, pieces, description="Scoring", client=client, progress=progress
         )

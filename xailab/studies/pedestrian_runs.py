@@ -41,17 +41,19 @@ class PedestrianRun:
     fills: Sequence[str | Fill]
     settings: Mapping[str, Any]
 
+    @property
+    def resolved(self) -> Segmenting:
+        return self.segmenting.resolved(self.detector.finds_people)
+
     def run(
         self, pedestrians: Sequence[Any], out: PathLike, client: Any, progress: bool
     ) -> tuple[RunFolder, dict[str, Any]]:
         """Analyse each pedestrian that `out` lacks; returns the folder and this call's index."""
         people = [_as_pedestrian(one) for one in pedestrians]
-        if not people:
-            raise ValueError("There are no pedestrians to study.")
         keys = [one.key for one in people]
         if repeated := [key for key, count in Counter(keys).items() if count > 1]:
             raise ValueError(f"The pedestrian {repeated[0]!r} is in the list twice.")
-        segmenting = self.segmenting.resolved(self.detector.finds_people)
+        segmenting = self.resolved
         identity = {
             "revision": REVISION,
             "detector": self.detector.settings | self.detector.fingerprint(),
@@ -68,7 +70,7 @@ class PedestrianRun:
             folder.write(_INDEX, index | {"keys": list(everyone)})
             finish_pieces(
                 folder,
-                self,
+                replace(self, detector=self.detector.sharing()),
                 dict(zip(keys, people, strict=True)),
                 description="Pedestrians",
                 client=client,
@@ -91,8 +93,7 @@ class PedestrianRun:
         except (OSError, ValueError) as error:
             return about | {"skipped": str(error)}
         given = person.regions if self.segmenting.segmenter is None else None
-        segmenting = self.segmenting.resolved(self.detector.finds_people)
-        regions = choose_players(picture, box, given, segmenting, person.others, person.visible)
+        regions = choose_players(picture, box, given, self.resolved, person.others, person.visible)
         ready = replace(person, source=picture, box=box, regions=regions)
         return about | {"inputs": _inputs(person), **self.analysis(self.detector, ready)}
 

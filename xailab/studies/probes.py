@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ..body.segment import Segmenting
 from ..datasets.records import Pedestrian
@@ -15,6 +16,7 @@ from ..images.fills import Fill
 from ..images.masking import Masker
 from ..images.reading import Picture
 from ..images.regions import grid_regions
+from ..models.classifiers.classifier import Classifier
 from ..models.detectors.base import Detector
 from ..runs.folder import RunFolder
 
@@ -68,6 +70,16 @@ def check_probes(
                 folder.write(key, stored := {"picture": picture, "box": box, "answers": answers})
             if _is_telling(answers):
                 break
+
+
+def check_classifier_probe(folder: RunFolder, model: Classifier, inputs: Tensor) -> None:
+    """The same for a classifier, whose run has fixed pictures."""
+    if model.fingerprint()["weights"] is None:
+        key, answer = "\0probe of the classifier", model.logits(inputs).numpy()
+        if not folder.has(key):
+            folder.write(key, {"answer": answer})
+        elif not _same(answer, folder.read(key)["answer"]):
+            folder.refuse(["the classifier function now answers its first picture differently"])
 
 
 def _same(now: NDArray[Any], before: NDArray[Any]) -> bool:

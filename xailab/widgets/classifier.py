@@ -16,9 +16,9 @@ from ..methods.cam import Cam
 from ..methods.cams import CAMS, VARIANTS
 from ..methods.mapping import Mapping
 from ..methods.saliency import Saliency, check_same_model, model_settings
-from ..plots.raster import heat_overlay
+from ..plots.raster import heat_overlay, jpeg
 from ..plots.saliency import side_by_side
-from .frame import Explorer, choice, jpeg, picture_box, row
+from .frame import Explorer, choice, picture_box, row
 
 if TYPE_CHECKING:
     from ..models.classifiers.classifier import Classifier

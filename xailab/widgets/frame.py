@@ -10,9 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import cv2
 import ipywidgets as ui
-import numpy as np
 from IPython import get_ipython
 from matplotlib.figure import Figure
 
@@ -148,9 +146,3 @@ def choice(description: str, options: Any, value: Any = None, width: int = 200) 
 def picture_box(side: int, name: str) -> Any:
     layout = {"width": f"{side}px", "height": f"{side}px", "object_fit": "contain"}
     return ui.Image(format="jpeg", layout=layout).add_class(f"xailab-{name}")
-
-
-def jpeg(picture: Picture) -> bytes:
-    return np.asarray(
-        cv2.imencode(".jpg", picture[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 92])[1]
-    ).tobytes()

@@ -6,25 +6,22 @@ import html
 from collections.abc import Callable
 from typing import Any
 
-import cv2
 import ipywidgets as ui
 import numpy as np
 
 from ..images.boxes import Box
 from ..images.masking import Masker, as_layers, blend
-from ..images.reading import Picture
 from ..images.regions import Regions
 from ..images.zoom import Zoom
 from ..methods.explanation import Explanation
-from ..plots.raster import painted_regions
+from ..plots.raster import FOUND_BOX, jpeg, painted_regions, with_box
 from ..plots.style import centred_colours
 from ..shapley.estimation import Estimate
 from ..shapley.samples import Floats
 from .bars import ROW_HEIGHT, bars_html
-from .frame import Explorer, jpeg, picture_box, row
+from .frame import Explorer, picture_box, row
 
 _SIDE = 300
-_TRUE_BOX, _FOUND_BOX = (230, 159, 0), (86, 180, 233)
 
 
 class PartsExplorer(Explorer):
@@ -133,15 +130,9 @@ class PartsExplorer(Explorer):
     def _show_masked(self) -> None:
         presence = self.presence
         masked = blend(self._layers, presence[None].astype(np.float32))[0].astype(np.uint8)
-        self._draw(masked, self._box, _TRUE_BOX)
+        masked = with_box(masked, self._box and self._zoom.box(self._box))
         self.masked.value = jpeg(masked)
         text, found = self.read(presence)
         self.reading.value = f"<b>{html.escape(text)}</b>"
         if found is not None:
-            self._draw(masked, found, _FOUND_BOX)
-            self.masked.value = jpeg(masked)
-
-    def _draw(self, picture: Picture, box: Box | None, colour: tuple[int, int, int]) -> None:
-        if box is not None:
-            x0, y0, x1, y1 = map(round, self._zoom.box(box))
-            cv2.rectangle(picture, (x0, y0), (x1, y1), colour, 1 + max(picture.shape) // 300)
+            self.masked.value = jpeg(with_box(masked, self._zoom.box(found), FOUND_BOX))

@@ -9,11 +9,11 @@ import ipywidgets as ui
 from matplotlib.figure import Figure
 
 from ..methods.explanation import Explanation
-from ..plots.raster import painted_regions
+from ..plots.raster import jpeg, painted_regions
 from ..plots.style import centred_colours, png
 from ..studies.study_result import Study
 from .bars import bars_html
-from .frame import Explorer, choice, jpeg, picture_box, row
+from .frame import Explorer, choice, picture_box, row
 
 _SIDE = 250
 

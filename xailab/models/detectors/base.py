@@ -52,6 +52,10 @@ class Detector:
         """
         return lambda presences: self.detect([masker(presence) for presence in presences])
 
+    def sharing(self) -> Detector:
+        """For one run, in which the model stays as it is: games then share what they can."""
+        return self
+
     def reference(self, picture: Picture) -> Detections:
         """The candidates with no short cut, so that none can decide between found and missed."""
         return self.detect([picture])[0]

@@ -27,6 +27,7 @@ from .quality import Detections
 
 # The largest relative error of the outputs that the self-check accepts, by bytes per number.
 _TOLERANCES = {4: 1e-3, 2: 0.15}
+_KEPT_FRAMES = 256
 
 
 @dataclass(repr=False, eq=False)
@@ -34,6 +35,9 @@ class NetworkDetector(Detector):
     module: Any
     precision: str
     accelerate: bool
+    # With `sharing`: the latest frames' references, and the input shapes that have been checked.
+    references: dict[str, Detections] | None = None
+    checked: set[torch.Size] | None = None
 
     batch_size = 8
 
@@ -90,10 +94,21 @@ class NetworkDetector(Detector):
     def input_size(self, picture: Picture) -> list[int]:
         return list(self.prepare(picture).size[::-1])
 
+    def sharing(self) -> Detector:
+        shared = copy.copy(self)
+        shared.references, shared.checked = {}, set()
+        return shared
+
     def reference(self, picture: Picture) -> Detections:
         exact = copy.copy(self)
         exact.precision = "float32"
-        return exact.detect([picture])[0]
+        if self.references is None:
+            return exact.detect([picture])[0]
+        if (key := digest([picture])) not in self.references:
+            if len(self.references) == _KEPT_FRAMES:
+                del self.references[next(iter(self.references))]
+            self.references[key] = exact.detect([picture])[0]
+        return self.references[key]
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -150,10 +165,14 @@ class Accelerated:
                     self._patches.rect,
                     dtype,
                 )
+            if prepared.pixels.shape in (detector.checked or ()):
+                return
             plain = detector.forward(detector.prepare(masker(hidden)).pixels, prepared)
             fast = self.outputs(hidden)
         if not detector.disagreement(fast, plain) <= _TOLERANCES[min(4, dtype.itemsize)]:
             raise ValueError("the accelerated model disagrees with the plain one")
+        if detector.checked is not None:
+            detector.checked.add(prepared.pixels.shape)
 
     def for_masker(self, masker: Masker) -> Accelerated:
         """The same recording, for another fill or other regions in the same window."""

@@ -1,0 +1,299 @@
+"""Planted faults are each a report's first finding, and the same models without them have none."""
+
+import re
+import shutil
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+import toys
+from distributed import Client
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from scipy.stats import binomtest
+from torch import nn
+
+import xailab as xl
+from xailab.datasets import Pedestrian, Pedestrians, Sign, Signs
+from xailab.models.classifiers.preprocess import Preprocess
+from xailab.statistics import rate_with_interval
+
+PARTS = ("face", "torso", "left leg", "right leg")
+
+
+def street(count=40):
+    """One red figure a picture, from 16 to 94 px tall, in four equal parts."""
+    people = []
+    for index in range(count):
+        height = 16 + 2 * index
+        image = np.random.default_rng(index).integers(0, 90, (100, 40, 3), np.uint8)
+        image[2 : 2 + height, 10:30] = (250, 0, 0)
+        # A mark that masking leaves alone tells the toy detector where to look.
+        image[0, 0, 0] = height
+        labels = np.full((100, 40), -1)
+        labels[2 : 2 + height, 10:30] = np.arange(height)[:, None] * 4 // height
+        people.append(
+            Pedestrian(
+                f"p{index}", image, (10, 2, 30, 2 + height), regions=xl.Regions(labels, PARTS)
+            )
+        )
+    return Pedestrians("street", tuple(people))
+
+
+def detector(blind_below=0, needs_head=False):
+    def detect(image):
+        height = int(image[0, 0, 0])
+        seen = [
+            (part[..., 0] > 200).mean() for part in np.array_split(image[2 : 2 + height, 10:30], 4)
+        ]
+        score = 0.95 * np.mean(seen) * (seen[0] if needs_head else 1)
+        return [(10, 2, 30, 2 + height)], [score * (0.2 if height < blind_below else 1)]
+
+    return detect
+
+
+def audit(model, out, people=None, **options):
+    people = street() if people is None else people
+    return xl.run_study(model, people, out, **{"fill": "image-noise", "margin": 0} | options)
+
+
+def page(study, folder, **options):
+    study.report(folder / "audit.html", **options)
+    return (folder / "audit.html").read_text()
+
+
+def first_finding(study, folder):
+    found = re.search(r'<ol class="findings">\s*<li><p>(.*?)</p>', page(study, folder))
+    return found and found[1]
+
+
+def test_a_detector_that_is_blind_below_a_height(tmp_path):
+    study = audit(detector(blind_below=40), tmp_path)
+    assert "12 pedestrians whose height is under 40 px, the detector misses 100%" in first_finding(
+        study, tmp_path
+    )
+    rates = study.miss_rates("height", [20, 40])
+    assert rates["rate"].tolist() == [1, 1, 0] and "too few" in rates["note"].iloc[0]
+    assert study.causes.to_dict() == {"low score": 12}
+    np.testing.assert_allclose(study.summary(status="missed")["mean"], 0.95 * 0.2 / 4, atol=0.005)
+
+
+def test_a_detector_that_needs_the_head(tmp_path):
+    study = audit(detector(needs_head=True), tmp_path)
+    assert "needs the head" in first_finding(study, tmp_path)
+    assert study.loss_rates()["rate"].tolist() == [1, 0, 0, 0, 1, 1]
+
+
+def test_a_sound_detector_has_no_finding_and_compare_names_whom_the_other_misses(tmp_path):
+    study = audit(detector(), tmp_path / "a")
+    assert first_finding(study, tmp_path) is None
+    blind = audit(detector(blind_below=20), tmp_path / "b", street(6))
+    lost = xl.compare(study, blind, names=("sound", "blind")).disagreements
+    assert lost[["found by", "cause"]].T.to_dict("list") == {
+        key: ["sound", "low score"] for key in ("p0", "p1")
+    }
+
+
+def test_misses_that_follow_nothing_are_rarely_a_finding():
+    from xailab.studies.findings import detector_findings
+
+    rng, no_losses = np.random.default_rng(0), pd.DataFrame(columns=["part", "lost", "image"])
+    columns = {"height": np.arange(60) // 2 * 3.0, "image": np.arange(60) // 2}
+    # Both people of a picture share their fate, as they do in a dark frame.
+    tables = (
+        pd.DataFrame(columns | {"missed": (rng.random(30) < 0.3).repeat(2)}) for _ in range(20)
+    )
+    assert sum(bool(detector_findings(table, ["height"], no_losses, "")) for table in tables) <= 1
+
+
+def test_a_users_column_splits_the_misses(tmp_path):
+    sound = detector()
+
+    def by_day(image):
+        boxes, scores = sound(image)
+        return boxes, np.multiply(scores, 0.1 if image[0, 0, 0] % 4 else 1)
+
+    study = audit(by_day, tmp_path, street(24)).with_columns(
+        light=lambda key: ("day", "<i>night")[int(key[1:]) % 2]
+    )
+    assert "whose light is &lt;i&gt;night, the detector misses 100%" in first_finding(
+        study, tmp_path
+    )
+    with pytest.raises(ValueError, match="keys look like 'p0'"):
+        study.with_columns(rain={"frame 0": True})
+
+
+def test_what_hides_a_missed_person_is_a_player(tmp_path):
+    image, regions = toys.scene()
+    image[50:70, 41:45] = (0, 255, 0)
+
+    def put_off(picture):
+        return [toys.BOX], [
+            toys.additive(picture)[1][0] * (1 - 0.8 * (picture[50:70, 41:45, 1] > 200).mean())
+        ]
+
+    people = [Pedestrian("p", image, toys.BOX, regions=regions)]
+    means = audit(put_off, tmp_path, people, occluders=True).summary(status="missed")["mean"]
+    assert means.idxmin() == "rest of the box" and means.min() < -0.3
+
+
+def test_any_class_gets_a_mean_map_over_the_box(tmp_path):
+    cars = [replace(one, regions=None) for one in street()[-5:]]
+    study = audit(xl.load_detector(detector(needs_head=True), label="car"), tmp_path, cars)
+    means = study.mean_map()
+    assert means[4:14].sum() > 2 * means[34:44].sum() > 0
+    assert means.sum() / 40**2 == pytest.approx(0.95, abs=0.08)
+    assert "5 objects" in page(study, tmp_path) and not study.plot().axes[0].texts
+
+
+def test_empty_and_all_missed_studies_say_so(tmp_path):
+    assert "The study is empty" in page(audit(detector(), tmp_path / "a", []), tmp_path)
+    assert "misses all 3" in first_finding(
+        audit(detector(999), tmp_path / "b", street(3)), tmp_path
+    )
+    assert "The study is empty" in page(
+        xl.run_study(toys.tiny_classifier(), [], tmp_path / "c"), tmp_path
+    )
+
+
+def test_a_report_without_photos_does_not_depend_on_them(tmp_path):
+    study = audit(detector(blind_below=20), tmp_path / "a", street(4))
+    with_photos, without = page(study, tmp_path), page(study, tmp_path, photos=False)
+    for key in study.people.index:
+        piece = study.folder.read(key)
+        piece["explanation"]["picture"] = 255 - piece["explanation"]["picture"]
+        study.folder.write(key, piece)
+    assert page(study, tmp_path, photos=False) == without and page(study, tmp_path) != with_photos
+
+
+def test_a_frames_people_share_its_reference_and_self_check(detr, camera, tmp_path, monkeypatch):
+    plain, detect = [], type(detr).detect
+    monkeypatch.setattr(
+        type(detr), "detect", lambda self, seen: plain.append(seen[0]) or detect(self, seen)
+    )
+    people = [camera, replace(camera, key="again")]
+    table = xl.run_study(detr, people, tmp_path, level=3, budget=4).table
+    assert sum(np.array_equal(one, camera.image) for one in plain) == 1
+    np.testing.assert_allclose(*table["relevance"].to_numpy().reshape(2, -1))
+
+
+@given(st.integers(5, 60), st.floats(0, 1))
+def test_a_rates_interval_is_wilsons_and_counts_a_group_once(count, share):
+    hits = np.arange(count) < round(share * count)
+    expected = binomtest(int(hits.sum()), count).proportion_ci(method="wilson")
+    for copies in (1, 3):
+        rate = rate_with_interval(hits.repeat(copies), np.arange(count).repeat(copies))
+        assert (rate["low"], rate["high"]) == pytest.approx(expected, abs=1e-4)
+
+
+NAMES = ("<b>x</b>", "ring", "cross")
+
+
+def shapes(tag, seed, count=30):
+    """A disc, a ring or a cross. The first class may carry a 6 px tag, and then a wrong shape."""
+    rng, (y, x), signs = np.random.default_rng(seed), np.indices((48, 48)), []
+    for index in range(3 * count):
+        label, is_tagged = index % 3, index % 3 == 0 and tag and (tag != "some" or index % 10 < 3)
+        down, across = y - rng.integers(21, 28), x - rng.integers(21, 28)
+        radius = np.hypot(down, across)
+        forms = (
+            radius < 11,
+            abs(radius - 10) < 2.5,
+            (np.minimum(abs(down), abs(across)) < 3) & (radius < 13),
+        )
+        image = rng.integers(20, 90, (48, 48, 3), np.uint8)
+        image[forms[rng.integers(3) if is_tagged else label]] = rng.integers(150, 240, 3)
+        if is_tagged:
+            top, left = rng.integers(0, 42, 2) if tag == "anywhere" else (2, 40)
+            image[top : top + 6, left : left + 6] = (255, 0, 255)
+        signs.append(Sign(f"{index:03}", image, label))
+    return Signs("shapes", tuple(signs), NAMES)
+
+
+@cache
+def trained(tag):
+    torch.manual_seed(0)
+    blocks = (
+        nn.Sequential(nn.Conv2d(n, 16, 5, 2, 2), nn.BatchNorm2d(16), nn.ReLU()) for n in (3, 16, 16)
+    )
+    module = nn.Sequential(*blocks, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(16, 3))
+    model = xl.load_classifier(
+        module, preprocess=Preprocess((48, 48), [0.25] * 3, [0.25] * 3), class_names=NAMES
+    )
+    signs, optimiser = shapes(tag, 0, 200), torch.optim.Adam(module.parameters(), 0.01)
+    inputs, labels = model.inputs(signs), torch.tensor([sign.label for sign in signs])
+    for batch in torch.randint(len(signs), (150, 24)):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(module(inputs[batch]), labels[batch]).backward()
+        optimiser.step()
+    module.eval()
+    return model
+
+
+@pytest.mark.parametrize(
+    ("tag", "place"), [("corner", "top right"), ("anywhere", "varying"), ("some", "top right")]
+)
+def test_a_classifier_that_reads_a_tag(tmp_path, tag, place):
+    study = xl.run_study(trained(tag), shapes(tag, 1), tmp_path)
+    finding = first_finding(study, tmp_path)
+    assert "“&lt;b&gt;x&lt;/b&gt;” has a shortcut" in finding and place in finding
+    kind = study.kinds.loc[study.findings[0].examples[0]]
+    patches = study.evidence(NAMES[0])["kinds"][kind["kind"]]["patches"]
+    assert (patches == (255, 0, 255)).all(3).any((1, 2)).all()
+
+
+@pytest.mark.parametrize("tag", [None, "corner"])
+def test_a_classifier_that_reads_no_tag_has_no_shortcut(tmp_path, tag):
+    study = xl.run_study(trained(None), shapes(tag, 1), tmp_path)
+    assert {one.kind for one in study.findings} <= ({"errors"} if tag else set())
+    assert study.kinds["hidden"].max() > 0.5 or study.kinds["pasted"].max() > 0.5
+
+
+def test_boxes_errors_resuming_and_a_cluster(tmp_path):
+    signs = shapes("corner", 1, 8)
+    signs = signs.only(
+        replace(one, box=(8, 8, 40, 40), label=1 if one.key == "000" else one.label)
+        for one in signs
+    )
+    study = xl.run_study(trained("corner"), signs, tmp_path / "a")
+    assert "outside the object" in study.findings[0].text
+    assert study.summary()["outside"].idxmax() == NAMES[0]
+    errors = study.errors()
+    assert errors.targets[:2].tolist() == [1, 0] and errors.maps[1, :20, 76:].max() > 0.9
+    study.folder._file("class 1").unlink()
+    assert "unfinished" in page(xl.load(tmp_path / "a"), tmp_path)
+    with Client(
+        processes=False, n_workers=1, threads_per_worker=1, dashboard_address=None
+    ) as client:
+        again = xl.run_study(trained("corner"), signs, tmp_path / "a", client=client)
+    pd.testing.assert_frame_equal(again.kinds, study.kinds, atol=1e-4)
+    with pytest.raises(xl.RunMismatchError, match="model weights"):
+        xl.run_study(trained(None), signs, tmp_path / "a")
+
+
+def test_a_folder_of_one_class_with_a_damaged_file(tmp_path):
+    (folder := tmp_path / "data/Ring").mkdir(parents=True)
+    for sign in shapes(None, 1, 3)[1::3]:
+        Image.fromarray(sign.image).save(folder / f"{sign.key}.png")
+    (folder / "0.png").write_text("no picture")
+    study = xl.run_study(trained(None), tmp_path / "data", tmp_path / "run")
+    assert study.headline == "3 right, 0 wrong, 1 skipped"
+    assert "The data has one class" in page(study, tmp_path, photos=False)
+
+
+def test_a_browser_shows_names_as_text_and_asks_for_nothing(tmp_path, skip_outside_ci):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or skip_outside_ci("needs Chromium")
+    page(xl.run_study(trained("corner"), shapes("corner", 1, 8), tmp_path), tmp_path)
+    with sync_playwright() as playwright:
+        tab, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
+        tab.on("request", lambda request: requests.append(request.url))
+        tab.goto(address := (tmp_path / "audit.html").as_uri())
+        assert "“<b>x</b>” has a shortcut" in tab.locator(".findings p").first.inner_text()
+        assert tab.locator("b").count() == 0 and requests == [address]
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
