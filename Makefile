@@ -24,8 +24,6 @@ figures: $(NOTEBOOKS)
 $(NOTEBOOKS): $(READY)
 	$(RUN) -m tools notebook $@ --profile "$(PROFILE)"
 
-gtsrb_metrics scenes sign_or_background: finetuning
-
 test: $(READY)
 	$(RUN) -m pytest
 
@@ -56,7 +54,8 @@ segmenter: $(READY)
 bench: $(READY) .venv-peers/ready
 	$(RUN) benchmarks/record_games.py
 	.venv-peers/bin/python benchmarks/shapiq_peers.py
-	for name in estimators detector_speed cam_speed interfaces segmentation hiding; do \
+	for name in estimators detector_speed cam_speed interfaces segmentation hiding \
+	  method_speed planted_tag detector_maps classifier_maps; do \
 	  PYTHONPATH=. $(RUN) benchmarks/$$name.py || exit; done
 
 check-install: $(READY)

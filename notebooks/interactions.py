@@ -17,8 +17,14 @@
 # %% [markdown]
 # # Which parts stand in for each other, and how few are enough?
 #
-# The calls behind one explanation also tell how parts act in pairs, and where to look for the
-# smallest sets that decide the detection.
+# **Goes past** Günder et al., arXiv 2311.15679, which gives each part one number.
+#
+# Two parts interact if one adds more, or less, once the other is there. The Shapley interaction
+# index averages that over the sets $S$ of other parts:
+#
+# $$q(S \cup \{i, j\}) - q(S \cup i) - q(S \cup j) + q(S)$$
+#
+# The calls behind one explanation are enough to estimate it.
 
 # %% tags=["parameters"]
 size = 256
@@ -47,16 +53,40 @@ result = xl.explain_detection(
 about = f"scikit-image's camera, DETR at {detector.settings['size']} px, {result.calls} calls."
 
 # %% [markdown]
-# A negative interaction means that one part adds less once the other is there.
+# ## How to read it
+#
+# A negative (blue) pair stands in for each other, so either alone may look unimportant. A positive
+# pair is worth more together.
 
 # %%
 pairs = report.table("pairs", result.interactions())
 report.figure("pairs", xl.plots.interaction_matrix(pairs), about)
 
 # %% [markdown]
+# ## One step by hand
+#
+# Here is the formula's term for the most negative pair, with every other part hidden.
+
+# %%
+first, second = pair = pairs.stack().idxmin()
+game = xl.DetectionGame.of(result, detector)
+both, one, other, neither = game(
+    [pairs.index.isin(shown) for shown in (pair, [first], [second], [])]
+)
+pair, both - one - other + neither
+
+# %% [markdown]
+# ## The smallest sets
+#
 # The surrogate suggests each set, and a real detector call confirms it. For a missed pedestrian
 # the question becomes which parts to hide in order to recover the detection.
 
 # %%
 sets = report.table("sets", xl.smallest_sets(result, detector))
 report.figure("sets", xl.plots.sets_figure(result, sets), about)
+
+# %% [markdown]
+# ## What to try
+#
+# - Set `level = 3`: with six parts every coalition is scored, so the values are exact.
+# - Lower `size` to 128, and see how many more parts the detector needs.

@@ -17,7 +17,13 @@
 # %% [markdown]
 # # What does it mean to hide a body part?
 #
-# The three fills, the four levels of parts, and the presences that Beta sampling draws.
+# **Reproduces** Figures 2 (the fills), 3 (the levels) and 4 (the Beta density) of Günder et al.,
+# *Model-agnostic Body Part Relevance Assessment for Pedestrian Detection*, arXiv 2311.15679.
+#
+# A detector takes whole pictures, so a hidden part must show something else: the fill. With a
+# presence $p_i$ from 0 to 1, part $i$ becomes
+#
+# $$p_i \cdot \text{image} + (1 - p_i) \cdot \text{fill}$$
 
 # %% tags=["parameters"]
 size = 320
@@ -39,8 +45,11 @@ if segmenter:
 about = f"scikit-image's camera, with parts by {segmenter or 'xailab, halved by BodyPix'}."
 
 # %% [markdown]
-# A tight mask can leave a silhouette that the detector still finds, and then the parts' scores say
-# little. A margin, as a share of the box's height, blurs that outline.
+# ## The fills
+#
+# Each panel hides every part. Read its q: the lower it is, the more there is for the parts to
+# share out. A tight mask can leave a silhouette that the detector still finds. A margin, as a
+# share of the box's height, blurs that outline.
 
 # %%
 pictures = {}
@@ -56,14 +65,36 @@ report.figure(
 )
 
 # %% [markdown]
-# Each level merges parts of the one before it. A part that is not visible is not a player.
+# ## One step by hand
+#
+# At a presence of one half, each pixel lies midway between the picture and the fill, up to
+# rounding.
+
+# %%
+midway = (person.image.astype(float) + game.masker(nothing)) / 2
+np.abs(game.masker(nothing + 0.5) - midway).max()
+
+# %% [markdown]
+# ## The levels
+#
+# Each level merges parts of the one before it. Fewer players need fewer calls. A part that is not
+# visible is not a player.
 
 # %%
 levels = {level: xl.at_level(parts, level) for level in range(4)}
 report.figure("levels", xl.plots.levels_figure(person.image, levels), about)
 
 # %% [markdown]
-# Beta sampling fades parts instead of switching them, but mostly stays near the two ends.
+# ## The presences of Beta sampling
+#
+# The paper fades parts instead of switching them, with $p_i \sim \text{Beta}(0.2, 0.1)$. Most
+# draws still lie near 0 or 1.
 
 # %%
 report.figure("beta", xl.plots.beta_density())
+
+# %% [markdown]
+# ## What to try
+#
+# - Add 0.06 to `margins`, and see which fills then lose the detection.
+# - Set `size = None`: at its own input size, DETR reads more from an outline.

@@ -17,10 +17,15 @@
 # %% [markdown]
 # # What does the detector rely on across a data set?
 #
-# Each pedestrian is saved as they finish, so running this again does only what is missing.
+# **Reproduces** Figure 6 of Günder et al., *Model-agnostic Body Part Relevance Assessment for
+# Pedestrian Detection*, arXiv 2311.15679.
+#
+# The pictogram colours each part by its mean relevance, $\frac{1}{m} \sum_k \phi_{ik}$, over the
+# $m$ detected pedestrians who show it. Each pedestrian is saved as they finish, so running this
+# again does only what is missing.
 
 # %% tags=["parameters"]
-data = "samples"  # or penn_fudan, kitti, eurocity, citypersons
+data = "samples"  # or penn_fudan, camvid, kitti, eurocity, citypersons
 count = 100
 model = "facebook/detr-resnet-50"
 size = 256
@@ -55,14 +60,30 @@ report.summary(report.table("means", study.summary())["mean"])
 report.figure("means", study.plot(), vector=True)
 
 # %% [markdown]
-# Averages leave out pedestrians whom the detector misses, and parts that are not visible.
+# ## How to read it
+#
+# Red parts help the detection, and a hatched one was never seen. The intervals resample whole
+# pictures, and need five of them.
+#
+# ## One step by hand
+#
+# A part that is not visible is left out of its mean, not counted as zero.
+
+# %%
+detected = study.table[study.table["status"] == "detected"]
+detected.groupby("part")["relevance"].agg(["mean", "count"])
+
+# %% [markdown]
+# ## Near and far
 
 # %%
 report.table("by-height", study.summary(heights=heights))
 report.figure("by-height", study.plot(heights=heights))
 
 # %% [markdown]
-# Does the answer depend on how parts are hidden? Both studies use the same people and part maps.
+# ## Does the answer depend on how parts are hidden?
+#
+# Both studies use the same people and part maps, so each pedestrian is compared with themselves.
 
 # %%
 if other_fill:
@@ -71,3 +92,9 @@ if other_fill:
     comparison = xl.compare(study, other)
     report.table("fills", comparison.table)
     display(report.figure("fills", comparison.plot()))
+
+# %% [markdown]
+# ## What to try
+#
+# - Set `level = 1`. A whole leg can outweigh the torso although none of its pieces does.
+# - Run `detector_audit` for the pedestrians whom these means leave out.

@@ -17,6 +17,15 @@
 # %% [markdown]
 # # Which body parts does the detector rely on?
 #
+# **Source:** Günder et al., *Model-agnostic Body Part Relevance Assessment for Pedestrian
+# Detection*, arXiv 2311.15679. This is its method, with xailab's own segmenter and estimator.
+#
+# A detection's quality is its score times its box's Dice overlap with the true box, $q$. Hide some
+# parts, and $q$ changes. A part's relevance is its Shapley value: what it adds to $q$, on average
+# over every order in which the $n$ parts can be revealed.
+#
+# $$\phi_i = \sum_{S \not\ni i} \frac{|S|!\,(n-|S|-1)!}{n!}\,\big(q(S \cup i) - q(S)\big)$$
+#
 # Set `photo` to a picture of your own. Without a `box`, the biggest person in it is explained.
 
 # %% tags=["parameters"]
@@ -45,9 +54,27 @@ result = xl.explain_detection(
 report.figure("relevance", result.plot(), "Your photo." if photo else "scikit-image's camera.")
 
 # %% [markdown]
-# The quality q is the detection's score times its box's overlap with the true one. The parts'
-# relevances add up to q with all of them visible minus q with all of them hidden.
+# ## How to read it
+#
+# Red parts help the detection and blue ones hurt it. Two parts whose values differ by less than
+# about two standard errors are not ranked.
+#
+# ## One step by hand
+#
+# In any one order, the parts' gains add up to q with all of them visible minus q with all hidden.
+# So the relevances do too.
+
+# %%
+result.values.sum(), result.full - result.hidden
 
 # %%
 report.summary(result.values)
 report.table("values", result.table)
+
+# %% [markdown]
+# ## What to try
+#
+# - Set `fill = "image-noise"`. A ranking that holds under both fills is the detector's, not the
+#   fill's.
+# - Give the `box` of someone whom the detector misses.
+# - Call `xl.saliency(detector, image, box)` for a map of pixels in place of parts.

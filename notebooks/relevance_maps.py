@@ -16,6 +16,14 @@
 
 # %% [markdown]
 # # Do KernelSHAP and Beta sampling draw the same map?
+#
+# **Reproduces** Figure 5 of Günder et al., *Model-agnostic Body Part Relevance Assessment for
+# Pedestrian Detection*, arXiv 2311.15679.
+#
+# Both fit a plane, $q \approx \phi_0 + \sum_i \phi_i p_i$, to the detection's quality under
+# sampled presences $p$. KernelSHAP switches parts on and off, and weighs the samples so that the
+# slopes are Shapley values. Beta sampling draws each presence from Beta(0.2, 0.1) and weighs all
+# samples alike.
 
 # %% tags=["parameters"]
 people = ["camera", "astronaut"]
@@ -54,11 +62,34 @@ for person in xl.datasets.sample_pedestrians():
         values[person.key] = pd.DataFrame({name: one.values for name, one in results.items()})
 
 # %% [markdown]
-# The last panel is the paper's error map: the spread of four fits on 75% of the samples each. That
-# is about half a standard error, so `.errors` holds a full bootstrap instead.
+# ## How to read it
 #
-# KernelSHAP estimates Shapley values. Beta sampling measures slopes where most of the person is
-# visible, so the two need not agree however many samples they get.
+# Red helps the detection. The last panel is the paper's error map: the spread of four fits on 75%
+# of the samples each. That is about half a standard error, so `.errors` holds a full bootstrap
+# instead.
+#
+# Beta sampling measures slopes where most of the person is visible, so the two need not agree
+# however many samples they get.
 
 # %%
 report.table("values", pd.concat(values, names=["photo"]))
+
+# %% [markdown]
+# ## One step by hand
+#
+# A result keeps its samples. One least-squares fit to them comes close to Beta sampling's mean of
+# four.
+
+# %%
+import numpy as np
+
+beta = results["Beta sampling"]
+design = np.column_stack([np.ones(beta.calls), beta.estimate.coalitions])
+slopes = np.linalg.lstsq(design, beta.estimate.outcomes)[0][1:]
+beta.table.assign(**{"one fit": slopes}).round(3)
+
+# %% [markdown]
+# ## What to try
+#
+# - Raise `samples`, and see which differences between the two maps stay.
+# - Set `segmenter = "bodypix"`, `margin = 0` and `match = "dice"` for the paper's own settings.

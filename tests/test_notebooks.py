@@ -38,7 +38,7 @@ def test_each_profiles_parameters_are_valid(script, profile):
     given = profile_parameters(profile, script)
     assert set(given) <= set(declared_parameters(script.with_suffix(".ipynb")))
     assert given.get("data", "samples") in PEDESTRIANS | SIGNS
-    xl.Recipe(**given.get("recipe", {}))
+    xl.Recipe.named(**given.get("recipe", {}))
     Cam(**given.get("cam", {}))
     budget = given.get("budget") or given.get("samples") or given.get("max_samples", 8)
     for level in given.get("levels", [given.get("level")]):

@@ -48,6 +48,7 @@ from .studies.convergence import run_convergence as run_convergence
 from .studies.evaluate import evaluate_cam as evaluate_cam
 from .studies.evaluation import Evaluation as Evaluation
 from .studies.findings import Finding as Finding
+from .studies.map_costs import map_costs as map_costs
 from .studies.map_scores import cam_curves as cam_curves
 from .studies.map_scores import cam_metrics as cam_metrics
 from .studies.study import run_study as run_study

@@ -24,11 +24,23 @@ convergence:
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 512
+detector_audit: {data: camvid, size: null, photos: false}
 finetuning:
   data: gtsrb
-  recipe: {epochs: 3.8, focus: 0.5}
+  recipe: &recipe {recipe: guided, epochs: 3.8, focus: 0.5}
   precision: bfloat16
 cam_methods: {budget: 256}
-gtsrb_metrics: {data: gtsrb, count: null, cam: {precision: bfloat16}}
-scenes: {data: gtsrb, count: 6}
-sign_or_background: {data: gtsrb, count: 400}
+map_ranking:
+  model: swin_tiny_patch4_window7_224.ms_in1k
+  pictures: imagenet_sample
+  count: 10
+  maps: [auto, shapley, gradcam++, layercam, finercam, eigencam, ablationcam, balanced-gradients]
+  data: penn_fudan
+  people: 6
+  size: 192
+  detector_maps: [auto, odam, occlusion]
+  precision: bfloat16
+gtsrb_metrics: {data: gtsrb, recipe: *recipe, count: null, curves: 200, cam: {precision: bfloat16}}
+scenes: {data: gtsrb, recipe: *recipe, count: 6}
+sign_or_background: {data: gtsrb, recipe: *recipe, count: 400}
+classifier_audit: {data: gtsrb, recipe: *recipe, count: null, per_class: 16, precision: bfloat16}

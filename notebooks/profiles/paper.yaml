@@ -27,7 +27,7 @@ convergence:
 finetuning:
   data: gtsrb
   # The text gives no learning rate, angle or crop range; those three are ours.
-  recipe:
+  recipe: &recipe
     size: 224
     epochs: 10
     batch_size: 128
@@ -40,11 +40,21 @@ finetuning:
     rotation: 15
     zoom: [1, 1.4]
     distort: false
-    mosaics: 0
-    quiet_background: 0
     validation: 0.2
     split_by_track: false
 cam_methods: {budget: 2048}
-gtsrb_metrics: {data: gtsrb, count: null, cam: {variant: elementwise}}
-scenes: {data: gtsrb}
-sign_or_background: {data: gtsrb, count: null}
+gtsrb_metrics: {data: gtsrb, recipe: *recipe, count: null, curves: 1000, cam: {variant: elementwise}}
+scenes: {data: gtsrb, recipe: *recipe}
+sign_or_background: {data: gtsrb, recipe: *recipe, count: null}
+classifier_audit: {data: gtsrb, recipe: *recipe, count: null, per_class: 64}
+detector_audit: {data: eurocity, size: null, photos: false}
+map_ranking:
+  model: swin_tiny_patch4_window7_224.ms_in1k
+  pictures: imagenet_sample
+  count: 100
+  maps: [auto, shapley, gradcam++, xgradcam, layercam, finercam, eigencam, scorecam, ablationcam,
+    balanced-gradients, integrated-gradients, occlusion, rise]
+  data: eurocity
+  people: 100
+  size: null
+  detector_maps: [auto, odam, occlusion, d-rise]

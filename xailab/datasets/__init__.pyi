@@ -3,6 +3,7 @@ from .coco_and_yolo import yolo as yolo
 from .drawn_signs import drawn_scenes as drawn_scenes
 from .drawn_signs import drawn_signs as drawn_signs
 from .named import pedestrians_named as pedestrians_named
+from .named import pictures_named as pictures_named
 from .named import signs_named as signs_named
 from .pedestrians import citypersons as citypersons
 from .pedestrians import eurocity as eurocity

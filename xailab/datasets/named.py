@@ -3,26 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..checks import check_choice
+from ..images.reading import read_image
+from .coco_and_yolo import coco
 from .drawn_signs import drawn_signs
+from .location import locate
 from .pedestrians import citypersons, eurocity, kitti, penn_fudan
-from .records import Pedestrians, Signs
+from .records import IMAGE_SUFFIXES, Pedestrians, Sign, Signs, files_in
 from .samples import sample_pedestrians
 from .traffic_signs import gtsrb
+
+
+def _camvid() -> Pedestrians:
+    return replace(coco(locate("camvid", None) / "pedestrians.json"), name="CamVid")
+
 
 PEDESTRIANS: dict[str, Callable[[], Pedestrians]] = {
     "samples": sample_pedestrians,
     "penn_fudan": penn_fudan,
+    "camvid": _camvid,
     "kitti": kitti,
     "eurocity": eurocity,
     "citypersons": citypersons,
 }
 SIGNS: dict[str, Callable[[str], Signs]] = {"drawn": drawn_signs, "gtsrb": gtsrb}
+_SAMPLE_PHOTOS = ("astronaut", "camera", "chelsea", "coffee", "rocket")
 
 
 def pedestrians_named(name: str) -> Pedestrians:
     return PEDESTRIANS[check_choice("The data set", name, PEDESTRIANS)]()
+
+
+def pictures_named(name: str) -> Signs:
+    """Pictures without labels: "samples" for five of scikit-image's, or a data folder's name."""
+    if name != "samples":
+        files = files_in(root := locate(name, None), IMAGE_SUFFIXES)
+        return Signs(name, tuple(Sign(str(one.relative_to(root)), one, -1) for one in files), ())
+    from skimage import data
+
+    photos = (Sign(one, read_image(getattr(data, one)()), -1) for one in _SAMPLE_PHOTOS)
+    return Signs("scikit-image's sample photos", tuple(photos), ())
 
 
 def signs_named(name: str, split: str) -> Signs:

@@ -109,7 +109,7 @@ def ranking_figure(evaluation: Evaluation, costs: Mapping[str, float]) -> Figure
     evaluation : Evaluation
         With the metrics "gap" and "ROAD".
     costs : mapping
-        For each method's title, its time in plain passes through the model.
+        From `map_costs`.
     """
     leads = evaluation.differences()
     order = leads.loc["gap"].loc[list(costs)].sort_values("mean").index

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 from numpy.typing import NDArray
 from tqdm.auto import tqdm
 
-from ..checks import check_choice, check_options
+from ..checks import check_options
 from ..datasets.records import Signs
 from ..models.borrowing import choose_device, computing_in, has_bfloat16
 from ..models.classifiers.classifier import Classifier
@@ -32,7 +32,7 @@ from ..runs.tensors import (
     write_tensors,
 )
 from .augment import training_pictures
-from .recipe import RECIPES, Recipe
+from .recipe import Recipe
 from .schedule import one_cycle, scheduled_batches, with_hard_signs
 
 CHECKPOINT_SECONDS = 120.0
@@ -83,7 +83,7 @@ def finetune(
     <Classifier fine-tuned test_resnet>
     """
     check_options("finetune", settings, [field.name for field in fields(Recipe)])
-    plan = Recipe(**RECIPES[check_choice("recipe", recipe, RECIPES)] | settings)
+    plan = Recipe.named(recipe, **settings)
     training, validation = plan.split(signs)
     identity = {
         "revision": _REVISION,

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..checks import check_choice
 from ..datasets.records import Signs
 
 # What each named recipe changes.
@@ -89,6 +90,11 @@ class Recipe:
         for rule, holds in rules.items():
             if not holds:
                 raise ValueError(f"In the recipe, {rule}.")
+
+    @classmethod
+    def named(cls, recipe: str = "plain", **settings: Any) -> Recipe:
+        """The recipe "plain" or "guided", with some of its settings changed."""
+        return cls(**RECIPES[check_choice("recipe", recipe, RECIPES)] | settings)
 
     @property
     def scores_positions(self) -> bool:
