@@ -69,7 +69,9 @@ if __name__ == "__main__":
     rows = {}
     for name, both in pairs.items():
         (own_time, own), (peer_time, peer) = map(timed, both)
-        rows[name] = own_time, peer_time, np.abs(stretched(own) - stretched(peer)).max()
+        # RISE draws other masks, so the tests compare its maps statistically.
+        gap = np.nan if name == "RISE" else np.abs(stretched(own) - stretched(peer)).max()
+        rows[name] = own_time, peer_time, gap
     saliency, targets = ours("auto")[None], [ClassifierOutputSoftmaxTarget(index)]
     own_time, own = timed(lambda: xl.cam_metrics(model, saliency, inputs, metrics=["ROAD"]))
     peer_time, peer = timed(

@@ -25,7 +25,8 @@
 # them into kinds, and tests each kind. With $y$ the class's probability, a kind's effect is the
 # mean of
 #
-# $$y(\text{other class with the patch}) - y(\text{other class}) \quad\text{and}\quad y(\text{own picture}) - y(\text{own picture without it})$$
+# $$y(\text{other class with the patch}) - y(\text{other class}) \quad\text{and}\quad
+# y(\text{own picture}) - y(\text{own picture without it})$$
 #
 # A small patch that takes over other classes' pictures from their edge is a shortcut.
 

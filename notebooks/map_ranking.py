@@ -23,7 +23,8 @@
 # Rank the pixels by a map. If it is faithful, the top share $s$ alone keeps the score, and hiding
 # that share loses it:
 #
-# $$\text{gap} = \int_0^1 \big(\text{score}(\text{top } s) - \text{score}(\text{all but the top } s)\big)\, ds$$
+# $$\text{gap} = \int_0^1 \big(\text{score}(\text{top } s) -
+# \text{score}(\text{all but the top } s)\big)\, ds$$
 #
 # Hidden pixels take the mean colour, and such edges can upset a model. ROAD fills them in smoothly
 # instead, and is the second judge. Objects are often in the middle, so each method is measured by

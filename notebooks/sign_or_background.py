@@ -25,7 +25,8 @@
 # class's background. The other is a game of two players, the box and the background, in which the
 # box's Shapley value is
 #
-# $$\tfrac{1}{2}\big(y(\text{box}) - y(\text{nothing})\big) + \tfrac{1}{2}\big(y(\text{both}) - y(\text{background})\big)$$
+# $$\tfrac{1}{2}\big(y(\text{box}) - y(\text{nothing})\big) +
+# \tfrac{1}{2}\big(y(\text{both}) - y(\text{background})\big)$$
 
 # %% tags=["parameters"]
 data = "drawn"

@@ -138,6 +138,46 @@ def test_the_classifier_explorer(tmp_path):
     assert len(xl.explore(expected).panes[0].target.options) == 1
 
 
+def test_a_double_click_samples_once_and_a_reached_budget_doubles():
+    image, _ = toys.scene()
+    regions = xl.grid_regions(image, toys.BOX, rows=6, columns=2)
+    detector = toys.Counting(lambda picture: time.sleep(0.01) or toys.additive(picture))
+    explorer = xl.explore(
+        toys.explain(detector, regions=regions, method="lime", budget=8), detector
+    )
+    assert "not Shapley values" in explorer.notes.value
+    explorer.budget.value = 8
+    explorer.explain.click()
+    explorer.explain.click()
+    explorer.wait()
+    assert explorer.budget.value == 16 >= explorer.result.calls > 8
+    explorer.method.value = "exact"
+    explorer.explain.click()
+    assert "4,096 calls" in explorer.message.value
+
+
+def test_any_map_opens_and_a_chosen_class_stays():
+    model, signs = toys.tiny_classifier(), xl.datasets.drawn_signs().sample(2)
+    explorer = xl.explore(xl.saliency(model, signs), model)
+    left, right = explorer.panes
+    right.method.value, left.target.index = "Layer-CAM", 4
+    chosen, explorer.image.value = left.target.value, 2
+    assert (left.layer.disabled, right.layer.disabled, explorer.message.value) == (True, False, "")
+    np.testing.assert_allclose(
+        explorer.result.maps, xl.saliency(model, signs[1], chosen).maps, atol=0.02
+    )
+    explorer.figure().savefig(io.BytesIO())
+
+
+def test_maps_of_detections_and_studies_of_misses_open(tmp_path):
+    def faint(image):
+        return [toys.BOX], [0.3 * toys.redness(image).mean()]
+
+    found = xl.saliency(xl.load_detector(faint), toys.scene()[0], toys.BOX)
+    for result in (found, xl.run_study(faint, toys.crowd(2), tmp_path)):
+        assert xl.explore(result).result is result
+
+
 def test_a_study_shows_outliers_first(tmp_path):
     people = toys.crowd(5)
     people[3].source[30:50, 20:40, 0] = 150

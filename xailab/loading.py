@@ -20,7 +20,24 @@ _RESULT_TYPES = {
 
 
 def load(path: PathLike) -> Any:
-    """A result from its file, or what a run has finished so far from its folder."""
+    """Open anything that xailab saved. No pickle is ever loaded.
+
+    Parameters
+    ----------
+    path : path
+        A result's file, or a run's folder, from this or any earlier release.
+
+    Returns
+    -------
+    result
+        Of the kind that was saved. An unfinished run gives what it has so far.
+
+    Examples
+    --------
+    >>> xl.shapley_cam(classifier, photo).save(folder / "cam.npz")
+    >>> xl.load(folder / "cam.npz").title
+    'Shapley-CAM'
+    """
     package = import_module("xailab")
     if not Path(path).expanduser().is_dir():
         kind, content = read_archive(path)

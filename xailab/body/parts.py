@@ -81,5 +81,10 @@ def at_level(regions: Regions, level: int) -> Regions:
     -------
     Regions
         Without the parts that have no pixels.
+
+    Examples
+    --------
+    >>> xl.at_level(xl.datasets.sample_pedestrians()[0].regions, 3).names[0]
+    'face'
     """
     return regions.merged({name: name_at(name, level) for name in regions.names})

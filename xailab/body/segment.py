@@ -142,6 +142,12 @@ def segment_body(
     ------
     SegmentationError
         If nobody is in the box.
+
+    Examples
+    --------
+    >>> person = xl.datasets.sample_pedestrians()[0]
+    >>> "torso" in xl.segment_body(person.image, person.box).names
+    True
     """
     check_choice("level", level, LEVELS)
     segmenting = Segmenting(level, segmenter, bodypix).resolved()

@@ -28,7 +28,21 @@ def coco(
 ) -> Pedestrians:
     """People in a COCO JSON file, without crowds and ignored ones.
 
-    Pictures are looked for in `images`; by default beside the file, or where COCO keeps them.
+    Parameters
+    ----------
+    annotations : path
+    images : path, optional
+        By default beside the file, or where COCO keeps them.
+    category : str, optional
+        Another class than people.
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> people = xl.datasets.coco(data / "camvid/pedestrians.json")
     """
     file = Path(annotations).expanduser()
     usual = (file.parent / "images", file.parent.parent / file.stem.rpartition("_")[2])
@@ -81,8 +95,20 @@ def _shape_if_readable(picture: Path) -> tuple[int, int] | None:
 def yolo(folder: PathLike, *, label: int | str | None = None) -> Pedestrians:
     """People in YOLO label files, which lie beside their pictures or in a parallel labels folder.
 
-    `label` is their class. By default it is "person" in a data.yaml or classes.txt, in the folder
-    or up to two above it, or class 0 if there is no other.
+    Parameters
+    ----------
+    folder : path
+    label : int or str, optional
+        By default "person" in a data.yaml or classes.txt, in the folder or up to two above it, or
+        class 0 if there is no other.
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> people = xl.datasets.yolo("~/street", label=0)  # doctest: +SKIP
     """
     root = locate("YOLO labels", folder)
     names, has_keypoints = _yolo_description(root)

@@ -17,7 +17,21 @@ _FRAMES = 2
 
 
 def drawn_signs(split: str = "train") -> Signs:
-    """Six classes on cluttered backgrounds; a "train" or "test" split."""
+    """Six classes of synthetic signs on cluttered backgrounds.
+
+    Parameters
+    ----------
+    split : {"train", "test"}
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> len(xl.datasets.drawn_signs("test"))
+    96
+    """
     rng = np.random.default_rng(list(_TRACKS).index(check_choice("split", split, _TRACKS)))
     signs = []
     for label in range(len(CLASS_NAMES)):
@@ -35,7 +49,17 @@ def drawn_signs(split: str = "train") -> Signs:
 
 
 def drawn_scenes() -> Signs:
-    """Posts with two signs each, recorded as `gtsdb` records its frames."""
+    """Posts with two signs each, recorded as `gtsdb` records its frames.
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> len(xl.datasets.drawn_scenes())
+    6
+    """
     rng = np.random.default_rng(2)
     signs = []
     for scene, labels in enumerate([(3, 0), (2, 5), (1, 4)]):

@@ -33,11 +33,41 @@ _SAMPLE_PHOTOS = ("astronaut", "camera", "chelsea", "coffee", "rocket")
 
 
 def pedestrians_named(name: str) -> Pedestrians:
+    """A data set of people by name, for a notebook's parameters.
+
+    Parameters
+    ----------
+    name : {"samples", "penn_fudan", "camvid", "kitti", "eurocity", "citypersons"}
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> len(xl.datasets.pedestrians_named("samples"))
+    2
+    """
     return PEDESTRIANS[check_choice("The data set", name, PEDESTRIANS)]()
 
 
 def pictures_named(name: str) -> Signs:
-    """Pictures without labels: "samples" for five of scikit-image's, or a data folder's name."""
+    """Pictures without labels by name, for a notebook's parameters.
+
+    Parameters
+    ----------
+    name : str
+        "samples" for five of scikit-image's photos, or a folder in XAILAB_DATA.
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> len(xl.datasets.pictures_named("samples"))
+    5
+    """
     if name != "samples":
         files = files_in(root := locate(name, None), IMAGE_SUFFIXES)
         return Signs(name, tuple(Sign(str(one.relative_to(root)), one, -1) for one in files), ())
@@ -48,4 +78,20 @@ def pictures_named(name: str) -> Signs:
 
 
 def signs_named(name: str, split: str) -> Signs:
+    """A data set of signs by name, for a notebook's parameters.
+
+    Parameters
+    ----------
+    name : {"drawn", "gtsrb"}
+    split : {"train", "test"}
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> len(xl.datasets.signs_named("drawn", "train"))
+    192
+    """
     return SIGNS[check_choice("The data set", name, SIGNS)](split)

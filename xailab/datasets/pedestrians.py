@@ -37,7 +37,22 @@ _EUROCITY_IGNORED = {"sitting-lying", "behind-glass"}
 
 
 def penn_fudan(folder: PathLike | None = None) -> Pedestrians:
-    """Penn-Fudan's 423 pedestrians, each with its instance `.mask`."""
+    """Penn-Fudan's 423 pedestrians, each with its instance `.mask`.
+
+    Parameters
+    ----------
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> len(xl.datasets.penn_fudan(data / "PennFudanPed"))
+    423
+    """
     root = locate("PennFudanPed", folder, [_PENN_FUDAN])
     people = []
     for file in files_in(root, (".txt",)):
@@ -62,9 +77,22 @@ def penn_fudan(folder: PathLike | None = None) -> Pedestrians:
 
 
 def kitti(folder: PathLike | None = None, *, label: str = "Pedestrian") -> Pedestrians:
-    """KITTI's pedestrians, or its objects of another `label` such as "Car".
+    """KITTI's objects of one type, from label_2 beside image_2.
 
-    It reads label_2 beside image_2.
+    Parameters
+    ----------
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+    label : str
+        One of KITTI's types, such as "Pedestrian" or "Car".
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> cars = xl.datasets.kitti(data / "kitti", label="Car")
     """
     wanted = check_choice("label", label.capitalize(), _KITTI_LABELS).lower()
     alike = next((kinds for kinds in _KITTI_ALIKE if wanted in kinds), ())
@@ -93,6 +121,21 @@ def eurocity(
     """EuroCity Persons, without posters, reflections, and those who sit or are behind glass.
 
     Occlusion and truncation are their tags' lower bounds.
+
+    Parameters
+    ----------
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+    split : str
+    time : {"day", "night"}
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> people = xl.datasets.eurocity("~/ECP", time="night")  # doctest: +SKIP
     """
     root = locate("eurocity", folder)
     root = root / "ECP" if (root / "ECP" / time).is_dir() else root
@@ -126,7 +169,22 @@ def _tagged(tags: set[str], name: str) -> float:
 
 
 def citypersons(folder: PathLike | None = None, *, split: str = "val") -> Pedestrians:
-    """CityPersons, with full-body boxes. Occlusion is the share outside the visible box."""
+    """CityPersons, with full-body boxes. Occlusion is the share outside the visible box.
+
+    Parameters
+    ----------
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+    split : str
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> people = xl.datasets.citypersons("~/cityscapes")  # doctest: +SKIP
+    """
     root = locate("citypersons", folder)
     images = root / "leftImg8bit" / split
     pictures, people = PictureIndex(images), []

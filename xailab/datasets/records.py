@@ -43,7 +43,25 @@ class Record:
 
 @dataclass(frozen=True, eq=False)
 class Sign(Record):
-    """A picture with a class. Frames of one physical object share a `track`."""
+    """A picture with a class.
+
+    Parameters
+    ----------
+    key : str
+    source : path or array
+    label : int
+        An index into its data set's `class_names`.
+    box : (x0, y0, x1, y1), optional
+    track : str, optional
+        The same for all frames of one physical object.
+    overlaps_test : bool
+        Whether that object is in the test split too.
+
+    Examples
+    --------
+    >>> xl.datasets.Sign("mine", photo, 0).image.shape
+    (80, 60, 3)
+    """
 
     label: int
     box: Box | None = None
@@ -65,6 +83,11 @@ class Pedestrian(Record):
         The picture's other labelled people.
     regions : Regions
         Players to use in place of a segmenter's.
+
+    Examples
+    --------
+    >>> xl.datasets.Pedestrian("mine", photo, box).height
+    60
     """
 
     box: Box
@@ -124,6 +147,20 @@ class Records(Sequence[Item], Generic[Item]):
 
 @dataclass(frozen=True, repr=False)
 class Signs(Records[Sign]):
+    """A sequence of pictures with classes, which load when asked for.
+
+    Parameters
+    ----------
+    name : str
+    items : tuple of Sign
+    class_names : tuple of str
+
+    Examples
+    --------
+    >>> len(signs.sample(3)), signs.class_names[2]
+    (3, 'no entry')
+    """
+
     class_names: tuple[str, ...]
 
     def largest_of_each_class(self) -> Self:
@@ -160,6 +197,19 @@ class Signs(Records[Sign]):
 
 
 class Pedestrians(Records[Pedestrian]):
+    """A sequence of labelled people or other objects, whose pictures load when asked for.
+
+    Parameters
+    ----------
+    name : str
+    items : tuple of Pedestrian
+
+    Examples
+    --------
+    >>> len(people.with_height(at_least=50).biggest(2))
+    2
+    """
+
     def digest(self) -> str:
         """A fingerprint of the pictures and boxes."""
         fields = ((one.key, one.source, one.box, one.visible, one.others) for one in self)

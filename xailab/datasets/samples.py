@@ -24,7 +24,17 @@ def sample_photos() -> Pedestrians:
 
 
 def sample_pedestrians() -> Pedestrians:
-    """The embedded people. Their `.regions` are model-labelled body parts at level 0."""
+    """The embedded people. Their `.regions` are model-labelled body parts at level 0.
+
+    Returns
+    -------
+    Pedestrians
+
+    Examples
+    --------
+    >>> [one.key for one in xl.datasets.sample_pedestrians()]
+    ['camera', 'astronaut']
+    """
     photos = sample_photos()
     return photos.only(
         Pedestrian(

@@ -24,7 +24,24 @@ class Scene:
 
 
 def sign_pairs(frames: Signs, count: int | None = None) -> list[Scene]:
-    """Square crops around two neighbouring signs of different classes, the largest pairs first."""
+    """Square crops around two neighbouring signs of different classes, the largest pairs first.
+
+    Parameters
+    ----------
+    frames : Signs
+        From `gtsdb` or `drawn_scenes`.
+    count : int, optional
+
+    Returns
+    -------
+    list
+        Each has an `image` and its two `labels`.
+
+    Examples
+    --------
+    >>> len(xl.datasets.sign_pairs(xl.datasets.drawn_scenes(), 2))
+    2
+    """
     by_frame: dict[str | None, list[Sign]] = {}
     for sign in frames:
         by_frame.setdefault(sign.track, []).append(sign)

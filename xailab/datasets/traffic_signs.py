@@ -42,6 +42,21 @@ def gtsrb(split: str = "train", folder: PathLike | None = None) -> Signs:
     """GTSRB's "train" or "test" split, in the official, torchvision or Kaggle layout.
 
     Training frames whose track also appears in the test split have `overlaps_test` set.
+
+    Parameters
+    ----------
+    split : {"train", "test"}
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> len(xl.datasets.gtsrb("test", data / "gtsrb"))
+    12630
     """
     if split not in ("train", "test"):
         raise ValueError(f"split must be 'train' or 'test'; got {split!r}.")
@@ -59,7 +74,21 @@ def gtsrb(split: str = "train", folder: PathLike | None = None) -> Signs:
 
 
 def gtsdb(folder: PathLike | None = None) -> Signs:
-    """GTSDB: one record for each sign, whose picture is the whole street frame (its `track`)."""
+    """GTSDB: one record for each sign, whose picture is the whole street frame (its `track`).
+
+    Parameters
+    ----------
+    folder : path, optional
+        By default its folder in XAILAB_DATA, or in your cache.
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> frames = xl.datasets.gtsdb(data / "gtsdb")
+    """
     root = locate("gtsdb", folder, [Download(_GTSDB, None)])
     tables = _find(root, r"gt\.txt")
     if not tables:
@@ -79,7 +108,22 @@ def gtsdb(folder: PathLike | None = None) -> Signs:
 def class_folders(folder: PathLike, *, class_names: Sequence[str] | None = None) -> Signs:
     """One subfolder of pictures for each class, and optionally boxes.csv (file, x0, y0, x1, y1).
 
-    `class_names` fixes the labels' order, for a folder that lacks some of a model's classes.
+    Parameters
+    ----------
+    folder : path
+    class_names : sequence of str, optional
+        Fixes the labels' order, for a folder that lacks some of a model's classes.
+
+    Returns
+    -------
+    Signs
+
+    Examples
+    --------
+    >>> (folder / "pets/cat").mkdir(parents=True)
+    >>> Image.fromarray(photo).save(folder / "pets/cat/1.png")
+    >>> xl.datasets.class_folders(folder / "pets").class_names
+    ('cat',)
     """
     root = locate("pictures", folder)
     files = {path.relative_to(root).as_posix(): path for path in files_in(root, IMAGE_SUFFIXES)}

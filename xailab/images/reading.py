@@ -36,6 +36,11 @@ def read_image(source: PictureLike, *, bits: int | None = None) -> Picture:
     Returns
     -------
     uint8 array of shape (height, width, 3)
+
+    Examples
+    --------
+    >>> xl.read_image(np.ones((2, 3))).shape
+    (2, 3, 3)
     """
     white = None if bits is None else 2 ** check_count("bits", bits, 8, 16) - 1
     if isinstance(source, Image.Image):

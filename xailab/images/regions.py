@@ -21,10 +21,24 @@ _SLIC_SIDE = 400
 
 @dataclass(frozen=True, eq=False)
 class Regions:
-    """`labels[y, x]` is an index into `names`, or -1 for the background.
+    """The parts of a picture that are a game's players.
 
-    `note` says why they are not the regions that were asked for. `spared` marks other people,
-    into whom no margin grows. The last `added` regions are background that a game made players.
+    Parameters
+    ----------
+    labels : (height, width) array
+        Indices into `names`, or -1 for the background.
+    names : tuple of str
+    note : str
+        Why they are not the regions that were asked for, if they are not.
+    spared : (height, width) array, optional
+        Marks other people, into whom no margin grows.
+    added : int
+        How many of the last regions are background that a game made players.
+
+    Examples
+    --------
+    >>> xl.Regions(np.array([[0, 0, 1, -1]]), ("left", "right")).areas
+    array([2, 1])
     """
 
     labels: NDArray[np.int16] = field(repr=False)
@@ -118,7 +132,25 @@ def label_regions(
     *,
     background: int = BACKGROUND,
 ) -> Regions:
-    """Regions from your own label map; `names[value]` names the pixels of each value."""
+    """Make regions of your own label map.
+
+    Parameters
+    ----------
+    labels : (height, width) array
+        Whole numbers. Negative ones are background.
+    names : sequence or mapping, optional
+        `names[value]` names the pixels of each value.
+    background : int
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> xl.label_regions([[0, 7], [7, 9]], {7: "roof", 9: "door"}, background=0).names
+    ('roof', 'door')
+    """
     given: NDArray[Any] = np.asarray(labels)
     if given.dtype == bool:
         given = np.where(given, 0, background)
@@ -137,7 +169,23 @@ def label_regions(
 def grid_regions(
     image: PictureLike, box: ArrayLike | None = None, *, rows: int = 4, columns: int = 4
 ) -> Regions:
-    """A grid of cells over the box, or over the whole picture."""
+    """A grid of cells over the box, or over the whole picture.
+
+    Parameters
+    ----------
+    image : path, PIL image or array
+    box : (x0, y0, x1, y1), optional
+    rows, columns : int
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> xl.grid_regions(photo, box, rows=2, columns=1).names
+    ('row 1, column 1', 'row 2, column 1')
+    """
     shape = read_image(image).shape
     inside = _window_of(box, shape)
     labels = np.full(shape[:2], BACKGROUND, np.int16)
@@ -153,7 +201,23 @@ def grid_regions(
 def superpixel_regions(
     image: PictureLike, box: ArrayLike | None = None, *, count: int = 16
 ) -> Regions:
-    """About `count` SLIC superpixels in the box, or in the whole picture."""
+    """About `count` SLIC superpixels in the box, or in the whole picture.
+
+    Parameters
+    ----------
+    image : path, PIL image or array
+    box : (x0, y0, x1, y1), optional
+    count : int
+
+    Returns
+    -------
+    Regions
+
+    Examples
+    --------
+    >>> xl.superpixel_regions(photo, box).box
+    (20.0, 10.0, 40.0, 70.0)
+    """
     from skimage.segmentation import slic
 
     count = check_count("count", count, 1, MAX_REGIONS)

@@ -13,7 +13,7 @@ from ..images.regions import Regions, as_regions, grid_regions
 from ..models.classifiers.loading import load_classifier
 from ..models.classifiers.target import ClassTarget, class_of
 from ..models.target import FunctionTarget, Target
-from ..shapley.estimation import Sampling
+from ..shapley.estimation import MethodName, Sampling
 from .explanation import Explanation
 from .game import MaskingGame
 
@@ -21,7 +21,15 @@ from .game import MaskingGame
 class ClassificationGame(MaskingGame):
     """Maps (n, k) presences of a picture's regions to n scores of one class.
 
-    The parameters are those of `explain_classification`.
+    Parameters
+    ----------
+    model, image, regions, target, fill, seed, utility
+        As in `explain_classification`.
+
+    Examples
+    --------
+    >>> xl.ClassificationGame(classifier, photo)(np.ones(16)).shape
+    (1,)
     """
 
     def __init__(
@@ -49,7 +57,7 @@ def explain_classification(
     regions: Regions | ArrayLike | None = None,
     utility: Literal["probability", "logit", "rest"] = "probability",
     fill: str | Fill = "inpaint",
-    method: str = "auto",
+    method: MethodName = "auto",
     budget: int = 128,
     seed: int = 0,
     tolerance: float | None = None,
@@ -73,6 +81,11 @@ def explain_classification(
     Returns
     -------
     Explanation
+
+    Examples
+    --------
+    >>> len(xl.explain_classification(classifier, photo, budget=20).values)
+    16
     """
     sampling = Sampling(method, budget, seed, tolerance)
     game = ClassificationGame(model, image, regions, target, fill=fill, seed=seed, utility=utility)
@@ -85,7 +98,7 @@ def explain_score(
     *,
     regions: Regions | ArrayLike | None = None,
     fill: str | Fill = "inpaint",
-    method: str = "auto",
+    method: MethodName = "auto",
     budget: int = 128,
     seed: int = 0,
     tolerance: float | None = None,
@@ -107,6 +120,11 @@ def explain_score(
     Returns
     -------
     Explanation
+
+    Examples
+    --------
+    >>> xl.explain_score(lambda picture: picture[..., 0].sum(), photo, regions=regions).calls
+    8
     """
     sampling, picture = Sampling(method, budget, seed, tolerance), read_image(image)
     target = score if isinstance(score, Target) else FunctionTarget(score)

@@ -14,7 +14,7 @@ from ..images.regions import Regions, as_regions
 from ..models.detectors.loading import load_detector
 from ..models.detectors.quality import CONFIDENT, Detections
 from ..runs.files import PathLike
-from ..shapley.estimation import Sampling
+from ..shapley.estimation import MethodName, Sampling
 from .detection_game import DetectionGame
 from .explanation import Explanation
 from .hiding import Masking
@@ -33,7 +33,7 @@ def explain_detection(
     fill: str | Fill = "inpaint",
     margin: float | Literal["auto"] = "auto",
     match: Literal["best", "dice"] = "best",
-    method: str = "auto",
+    method: MethodName = "auto",
     budget: int = 128,
     seed: int = 0,
     tolerance: float | None = None,
@@ -87,6 +87,12 @@ def explain_detection(
     Returns
     -------
     Explanation
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> result.values.round(1).tolist()
+    [0.2, 0.5, 0.1]
     """
     segmenting = Segmenting(level, segmenter, bodypix)
     masking = Masking(fill, margin, match, surroundings, occluders)
@@ -142,6 +148,11 @@ def find_people(detector: Any, image: PictureLike) -> list[Box]:
     -------
     list of (x0, y0, x1, y1)
         Those that score 0.5 or more, without duplicates, the biggest first.
+
+    Examples
+    --------
+    >>> xl.find_people(detector, photo)
+    [(20.0, 10.0, 40.0, 70.0)]
     """
     picture = read_image(image)
     return _by_size(load_detector(detector).reference(picture), picture.shape)

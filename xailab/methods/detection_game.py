@@ -51,6 +51,12 @@ class DetectionGame(MaskingGame):
         Why the unmasked person is missed, or None if they are detected.
     sizes : array
         The players' areas, for `estimate`.
+
+    Examples
+    --------
+    >>> game = xl.DetectionGame(detector, photo, box, regions)
+    >>> game([[1, 1, 1], [1, 0, 1]]).round(1)
+    array([0.9, 0.4])
     """
 
     target: DetectionTarget

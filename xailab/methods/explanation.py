@@ -28,8 +28,12 @@ if TYPE_CHECKING:
 STILL_DETECTED = 0.5
 
 
-def notes_on(miss: str | None, regions: Regions, hidden: float) -> list[str]:
+def notes_on(miss: str | None, regions: Regions, hidden: float, method: str) -> list[str]:
     notes = [miss and f"The detector misses this pedestrian: {miss}.", regions.note]
+    if method in ("lime", "beta"):
+        notes.append(
+            f"{method} gives slopes, not Shapley values, so they need not sum to the whole."
+        )
     if hidden > STILL_DETECTED:
         notes.append("They are still detected with every part hidden, so the values say little.")
     return [note for note in notes if note]
@@ -37,9 +41,27 @@ def notes_on(miss: str | None, regions: Regions, hidden: float) -> list[str]:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """How much each region adds to `quantity`. `settings` hold what is needed to repeat it.
+    """How much each region of a picture adds to one score.
 
-    `miss` says why the detector misses the unmasked pedestrian, if it does.
+    Attributes
+    ----------
+    estimate : Estimate
+        `values`, `errors` and `table` give its numbers by name.
+    picture : array
+    regions : Regions
+    quantity : str
+        What is shared out.
+    settings : dict
+        What is needed to repeat it.
+    box : (x0, y0, x1, y1) or None
+    miss : str or None
+        Why the detector misses the unmasked pedestrian, if it does.
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> result.values.idxmax()
+    'torso'
     """
 
     estimate: Estimate
@@ -83,7 +105,8 @@ class Explanation:
     @property
     def notes(self) -> list[str]:
         """What a reader must know besides the numbers."""
-        return notes_on(self.miss, self.regions, 0.0 if self.box is None else self.hidden)
+        hidden = 0.0 if self.box is None else self.hidden
+        return notes_on(self.miss, self.regions, hidden, self.estimate.method)
 
     @property
     def headline(self) -> str:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, overload
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -31,15 +31,7 @@ Method = Literal[
 _MAX_BATCH = 4096
 
 
-@overload
 def saliency(
-    model: Any, images: Any, targets: Any = None, *, method: list[Any], **options: Any
-) -> dict[str, Saliency]: ...
-@overload
-def saliency(
-    model: Any, images: Any, targets: Any = None, method: str | OwnMethod = "auto", **options: Any
-) -> Saliency: ...
-def saliency(  # type: ignore[misc]
     model: Any,
     images: Any,
     targets: Any = None,
@@ -52,7 +44,7 @@ def saliency(  # type: ignore[misc]
     seed: int = 0,
     batch_size: int = 8,
     progress: bool = True,
-) -> Saliency | dict[str, Saliency]:
+) -> Any:
     """Map the pixels that a classifier, a detector or any other model relies on.
 
     "auto" ranks the pixels so that keeping the top ones keeps the score and hiding them loses it.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import torch
 
@@ -13,7 +13,7 @@ from ..metrics.maps import finish_maps
 from ..models.classifiers.classifier import Classifier
 from ..models.classifiers.loading import load_classifier
 from ..models.classifiers.target import UTILITIES, class_of, utility_of
-from ..shapley.estimation import estimate
+from ..shapley.estimation import MethodName, estimate
 from ..shapley.samples import Floats
 from .saliency import Saliency, as_saliency
 
@@ -27,18 +27,39 @@ def sampled_cam(
     target: int | str | None = None,
     *,
     layer: str | None = None,
-    players: str = "positions",
+    players: Literal["positions", "channels"] = "positions",
     groups: int = 16,
-    utility: str = "rest",
-    method: str = "auto",
+    utility: Literal["rest", "logit", "probability"] = "rest",
+    method: MethodName = "auto",
     budget: int = 128,
     seed: int = 0,
     progress: bool = True,
 ) -> Saliency:
     """Shapley-CAM by its slow definition: sampled coalitions, in which an absent player is zeroed.
 
-    The players are a square grid of about `groups` windows of "positions", or `groups` runs of
-    "channels" (attention heads, if there are as many), whose feature maps the values then weight.
+    Parameters
+    ----------
+    model : Classifier, or anything that `load_classifier` takes
+    image : path, PIL image or array
+    target : int or str, optional
+        By default the predicted class.
+    layer : str, optional
+    players : {"positions", "channels"}
+        A square grid of windows, or runs of channels, whose feature maps the values then weight.
+    groups : int
+        About how many players. As many runs as there are attention heads are those heads.
+    utility : {"rest", "logit", "probability"}
+    method, budget, seed, progress
+        As in `estimate`.
+
+    Returns
+    -------
+    Saliency
+
+    Examples
+    --------
+    >>> xl.sampled_cam(classifier, photo, groups=4).estimate.calls
+    16
     """
     check_choice("players", players, ("channels", "positions"))
     check_choice("utility", utility, UTILITIES)

@@ -19,10 +19,27 @@ SURELY_DETECTED = 2 / 3
 
 
 def smallest_sets(result: Explanation, detector: Any, *, budget: int = 16) -> pd.DataFrame:
-    """One row for each question, with the parts, the q that the detector really gave for them,
-    and whether every smaller set was tried. `parts` is None where no set was found.
+    """Find the fewest parts that keep a detection, that lose it, or that recover a miss.
 
-    It starts from the result's own calls and makes at most `budget` more for each question.
+    Parameters
+    ----------
+    result : Explanation
+        Its calls are the starting point.
+    detector : Detector, or anything that `load_detector` takes
+    budget : int
+        The most further calls for each question.
+
+    Returns
+    -------
+    DataFrame
+        For each question: the parts or None, the q that the detector really gave for them, and
+        whether every smaller set was tried.
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> xl.smallest_sets(result, detector).loc["keep", "parts"]
+    ('torso',)
     """
     budget = check_count("budget", budget, 0, 1024)
     game = DetectionGame.of(result, detector)

@@ -29,6 +29,16 @@ class Target:
         How far two scores of one picture may differ by rounding, as a share of their size.
     scale : float
         The size that smaller scores count as having.
+
+    Examples
+    --------
+    >>> class Brightness(xl.Target):
+    ...     quantity, settings = "brightness", {"model": {"name": "brightness"}}
+    ...
+    ...     def __call__(self, pictures):
+    ...         return np.mean(pictures, (1, 2, 3))
+    >>> xl.explain_score(Brightness(), photo, budget=20).quantity
+    'brightness'
     """
 
     quantity: str

@@ -27,6 +27,15 @@ def rates_figure(rates: pd.DataFrame, title: str) -> Figure:
     rates : DataFrame
         From `Study.miss_rates` or `Study.loss_rates`.
     title : str
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> study = xl.run_study(detector, people, folder / "rates")
+    >>> figure = xl.plots.rates_figure(study.miss_rates(), "Missed")
     """
     figure, ((axes,),) = panels(1, 1, 7, 0.6 + 0.24 * len(rates))
     names = (": ".join(name) if isinstance(name, tuple) else name for name in rates.index)

@@ -31,6 +31,22 @@ _BASELINES = ("Centred, sigma", "Random baseline")
 
 @styled
 def training_curves(history: pd.DataFrame) -> Figure:
+    """Draw the loss and the validation accuracy over the epochs.
+
+    Parameters
+    ----------
+    history : DataFrame
+        A fine-tuned classifier's `history`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> history = pd.DataFrame({"epoch": [1], "training loss": 0.4, "validation accuracy": 0.9})
+    >>> figure = xl.plots.training_curves(history)
+    """
     figure, (row,) = panels(1, 2, 4, 2.8)
     for axes, measure in zip(row, ("training loss", "validation accuracy"), strict=True):
         axes.plot(history["epoch"], history[measure], "o-", color=BLUE)
@@ -41,6 +57,22 @@ def training_curves(history: pd.DataFrame) -> Figure:
 
 @styled
 def confusion_matrix(signs: Signs, probabilities: NDArray[np.floating]) -> Figure:
+    """Draw how each true class's pictures are shared among the predicted ones.
+
+    Parameters
+    ----------
+    signs : Signs
+    probabilities : (images, classes) array
+        From `Classifier.predict`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.confusion_matrix(signs, classifier.predict(signs))
+    """
     names = signs.class_names
     counts = np.zeros((len(names), len(names)))
     np.add.at(counts, ([sign.label for sign in signs], probabilities.argmax(1)), 1)
@@ -64,7 +96,23 @@ def confusion_matrix(signs: Signs, probabilities: NDArray[np.floating]) -> Figur
 
 @styled
 def worst_errors(signs: Signs, probabilities: NDArray[np.floating], count: int = 12) -> Figure:
-    """The wrong answers whose true class got the least probability."""
+    """The wrong answers whose true class got the least probability.
+
+    Parameters
+    ----------
+    signs : Signs
+    probabilities : (images, classes) array
+        From `Classifier.predict`.
+    count : int
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.worst_errors(signs, classifier.predict(signs))
+    """
     labels, names = [sign.label for sign in signs], signs.class_names
     order = probabilities[np.arange(len(signs)), labels].argsort()
     worst = order[(probabilities.argmax(1) != labels)[order]][:count]
@@ -111,7 +159,25 @@ def metric_bars(evaluation: Evaluation) -> Figure:
 
 @styled
 def background_figure(shares: pd.DataFrame, accuracy: pd.Series) -> Figure:
-    """From `background_check` and `swapped_background_accuracy`."""
+    """Draw the two checks of whether a classifier uses the background.
+
+    Parameters
+    ----------
+    shares : DataFrame
+        From `background_check`.
+    accuracy : Series
+        From `swapped_background_accuracy`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> shares = xl.background_check(classifier, signs[:2])
+    >>> accuracy = xl.swapped_background_accuracy(classifier, signs)
+    >>> figure = xl.plots.background_figure(shares, accuracy)
+    """
     figure, ((spread, bars),) = panels(1, 2, 4.8, 3)
     for (name, column), colour in zip(shares.items(), SERIES, strict=False):
         label = f"{name} (mean {column.mean():.2f})"

@@ -19,7 +19,22 @@ from .style import BLUE, panels, show_picture, styled
 
 @styled
 def fills_figure(pictures: Mapping[str, Picture], columns: int = 3) -> Figure:
-    """Pictures under their titles, `columns` to a row."""
+    """Draw pictures under their titles.
+
+    Parameters
+    ----------
+    pictures : mapping
+        From titles to pictures.
+    columns : int
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.fills_figure({"unmasked": photo})
+    """
     figure, grid = panels(-(-len(pictures) // columns), columns, 2.6, 2.8)
     for axes in grid.flat:
         axes.set_axis_off()
@@ -30,6 +45,22 @@ def fills_figure(pictures: Mapping[str, Picture], columns: int = 3) -> Figure:
 
 @styled
 def levels_figure(picture: Picture, levels: Mapping[int, Regions]) -> Figure:
+    """Draw one person's parts at several levels.
+
+    Parameters
+    ----------
+    picture : array
+    levels : mapping
+        From levels to their `Regions`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.levels_figure(photo, {3: regions})
+    """
     figure, (maps, legends) = panels(2, len(levels), 3.1, 2.4, height_ratios=[3, 2])
     for axes, legend, (level, regions) in zip(maps, legends, levels.items(), strict=True):
         colours = part_colours(len(regions))
@@ -54,6 +85,16 @@ def levels_figure(picture: Picture, levels: Mapping[int, Regions]) -> Figure:
 
 @styled
 def beta_density() -> Figure:
+    """Draw the density from which Beta sampling takes its presences.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.beta_density()
+    """
     figure, ((axes,),) = panels(1, 1, 5, 2.8)
     presences, distribution = np.linspace(0.002, 0.998, 499), beta(*BETA_SHAPE)
     axes.fill_between(presences, distribution.pdf(presences), color=BLUE, alpha=0.7)

@@ -62,7 +62,22 @@ def relevance_overview(result: Explanation) -> Figure:
 
 @styled
 def method_comparison(results: Mapping[str, Explanation]) -> Figure:
-    """The picture, its parts, each method's map on one scale, and the last method's error map."""
+    """The picture, its parts, each method's map on one scale, and the last method's error map.
+
+    Parameters
+    ----------
+    results : mapping
+        From titles to explanations of one person.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> figure = xl.plots.method_comparison({"Exact": result})
+    """
     *_, (last_name, last) = results.items()
     view = last.cropped()
     figure, (row,) = panels(1, len(results) + 3, 2.5, 3.3)
@@ -96,7 +111,21 @@ def method_comparison(results: Mapping[str, Explanation]) -> Figure:
 
 @styled
 def interaction_matrix(interactions: pd.DataFrame) -> Figure:
-    """The lower triangle of `Explanation.interactions()`."""
+    """The lower triangle of `Explanation.interactions()`.
+
+    Parameters
+    ----------
+    interactions : DataFrame
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> figure = xl.plots.interaction_matrix(result.interactions())
+    """
     side = min(14, 3.5 + 0.2 * len(interactions))
     figure, ((axes,),) = panels(1, 1, side + 1, side)
     colours = centred_colours(interactions)
@@ -117,7 +146,22 @@ def interaction_matrix(interactions: pd.DataFrame) -> Figure:
 
 @styled
 def sets_figure(result: Explanation, sets: pd.DataFrame) -> Figure:
-    """Each row of `smallest_sets`, with its parts in orange."""
+    """Each row of `smallest_sets`, with its parts in orange.
+
+    Parameters
+    ----------
+    result : Explanation
+    sets : DataFrame
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> figure = xl.plots.sets_figure(result, xl.smallest_sets(result, detector))
+    """
     view = result.cropped()
     figure, (row,) = panels(1, len(sets) + 1, 2.8, 3.5)
     _photo(row[0], view)

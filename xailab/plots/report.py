@@ -12,7 +12,20 @@ from .style import caption
 
 
 class Report:
-    """Saves into `folder`, as `<notebook>-<name>.<type>`. With no folder it saves nothing."""
+    """Saves a notebook's figures and tables, as `<notebook>-<name>.<type>`.
+
+    Parameters
+    ----------
+    folder : path or None
+        With None it saves nothing.
+    notebook : str
+
+    Examples
+    --------
+    >>> table = xl.Report(folder, "mine").table("values", pd.DataFrame({"q": [0.9]}))
+    >>> (folder / "mine-values.csv").exists()
+    True
+    """
 
     def __init__(self, folder: PathLike | None, notebook: str) -> None:
         self._stem = None if folder is None else Path(folder) / notebook

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
@@ -61,7 +62,20 @@ def saliency_maps(saliency: Saliency, curves: pd.DataFrame | None = None) -> Fig
 
 @styled
 def method_grid(results: Sequence[Saliency]) -> Figure:
-    """A column for each result and a row for each of their common targets."""
+    """A column for each result and a row for each of their common targets.
+
+    Parameters
+    ----------
+    results : sequence of Saliency
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.method_grid([xl.shapley_cam(classifier, photo, [0, 1])])
+    """
     first = results[0]
     figure, grid = panels(len(first.maps), len(results) + 1, 1.9, 2.05)
     for index, row in enumerate(grid):
@@ -76,17 +90,34 @@ def method_grid(results: Sequence[Saliency]) -> Figure:
 @styled
 def side_by_side(results: Sequence[Saliency], opacity: float) -> Figure:
     """The first map of each result."""
-    figure, (row,) = panels(1, len(results), 3.2, 3.3)
-    for axes, one in zip(row, results, strict=True):
+    figure, grid = panels(1, len(results), 3.4, 3.6)
+    for axes, one in zip(grid[0], results, strict=True):
         _show(axes, heat_overlay(one.pictures[0], one.maps[0], opacity))
-        axes.set_title(f"{one.caption(0)}\n{one.description}")
-    caption(figure, results[0].settings["model"])
+        axes.set_title(
+            "\n".join(textwrap.fill(line, 38) for line in (one.caption(0), one.description))
+        )
+    _finish(figure, grid, results[0], "Maps")
     return figure
 
 
 @styled
 def scene_maps(saliency: Saliency, references: Mapping[int, Picture]) -> Figure:
-    """A row for each picture: the picture, then for each target its reference picture and map."""
+    """A row for each picture: the picture, then for each target its reference picture and map.
+
+    Parameters
+    ----------
+    saliency : Saliency
+    references : mapping
+        From class indices to pictures.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.scene_maps(xl.shapley_cam(classifier, photo, 0), {0: photo})
+    """
     each = len(saliency.maps) // len(saliency.pictures)
     figure, grid = panels(
         len(saliency.pictures), 1 + 2 * each, 1.8, 1.85, width_ratios=[1, *[0.55, 1] * each]
@@ -110,6 +141,15 @@ def ranking_figure(evaluation: Evaluation, costs: Mapping[str, float]) -> Figure
         With the metrics "gap" and "ROAD".
     costs : mapping
         From `map_costs`.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> scores = xl.evaluate_cam(classifier, signs, folder / "rank", metrics=["gap", "ROAD"])
+    >>> figure = xl.plots.ranking_figure(scores, xl.map_costs(classifier, photo, ["shapley"]))
     """
     leads = evaluation.differences()
     order = leads.loc["gap"].loc[list(costs)].sort_values("mean").index

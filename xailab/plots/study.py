@@ -87,7 +87,21 @@ def comparison_figure(comparison: Comparison) -> Figure:
 
 @styled
 def sweep_figure(table: pd.DataFrame) -> Figure:
-    """From the columns point, measure and value: each measure across the points of a sweep."""
+    """Draw each measure across the points of a sweep.
+
+    Parameters
+    ----------
+    table : DataFrame
+        With the columns point, measure and value.
+
+    Returns
+    -------
+    Figure
+
+    Examples
+    --------
+    >>> figure = xl.plots.sweep_figure(pd.DataFrame({"point": ["a"], "measure": "q", "value": 0.9}))
+    """
     series = {
         str(point): rows.set_index("measure")[["value"] * 3]
         for point, rows in table.groupby("point", sort=False)

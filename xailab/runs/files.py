@@ -135,7 +135,20 @@ def unguarded(cell: str) -> str:
 
 
 def save_table(table: pd.DataFrame, path: PathLike) -> None:
-    """Write a CSV file in which no text is taken for a formula by a spreadsheet."""
+    """Write a CSV file in which no text is taken for a formula by a spreadsheet.
+
+    Parameters
+    ----------
+    table : DataFrame
+        A named index is written too.
+    path : path
+
+    Examples
+    --------
+    >>> xl.save_table(pd.DataFrame({"name": ["=1+1"]}), folder / "names.csv")
+    >>> (folder / "names.csv").read_text().split()
+    ['name', "'=1+1"]
+    """
 
     def as_text(cell: Any) -> Any:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell

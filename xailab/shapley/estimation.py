@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,6 +31,7 @@ class Estimator(Protocol):
         """Values and standard errors from the samples so far."""
 
 
+MethodName = Literal["auto", "exact", "kernel", "kernel-with-replacement", "lime", "beta"]
 METHODS: dict[str, Callable[[int, int, int], Estimator]] = {
     "auto": Auto,
     "exact": Exact,
@@ -45,8 +46,24 @@ METHODS: dict[str, Callable[[int, int, int], Estimator]] = {
 class Estimate:
     """Values with standard errors, and the samples behind them.
 
-    `method` is the one that made the values: "exact" just where every coalition was scored.
-    `spread` is the error map of Beta sampling.
+    Attributes
+    ----------
+    values, errors : array
+        One of each for a player.
+    full, empty : float
+        The outcomes with everyone and with nobody.
+    method : str
+        The one that made the values: "exact" just where every coalition was scored.
+    coalitions, outcomes : array
+        Every call.
+    spread : array or None
+        The error map of Beta sampling.
+
+    Examples
+    --------
+    >>> found = xl.estimate(lambda presences: presences @ [1, 2, 3], 3)
+    >>> found.values.round(), found.method
+    (array([1., 2., 3.]), 'exact')
     """
 
     values: Floats
@@ -96,7 +113,21 @@ def _method_to_run(method: str, n_players: int, budget: int, tolerance: float | 
 
 
 class Estimation:
-    """`propose` coalitions and `record` their outcomes until none are left; `result` any time."""
+    """`propose` coalitions and `record` their outcomes until none are left; `result` any time.
+
+    Parameters
+    ----------
+    n_players, method, budget, seed, tolerance, resume, sizes
+        As in `estimate`.
+
+    Examples
+    --------
+    >>> steps = xl.Estimation(3)
+    >>> while len(coalitions := steps.propose()):
+    ...     steps.record(coalitions, coalitions @ [1, 2, 3])
+    >>> steps.result().values.round()
+    array([1., 2., 3.])
+    """
 
     def __init__(
         self,
@@ -175,7 +206,7 @@ class Estimation:
 def estimate(
     game: Game,
     n_players: int,
-    method: str = "auto",
+    method: MethodName = "auto",
     budget: int = 128,
     seed: int = 0,
     *,
@@ -184,11 +215,38 @@ def estimate(
     sizes: ArrayLike | None = None,
     progress: bool = False,
 ) -> Estimate:
-    """Attribute `game`, which maps (n, n_players) presences to n outcomes, to its players.
+    """Estimate the Shapley values of any game.
 
-    It stops after `budget` calls ("exact" ignores that), or once every standard error is within
-    `tolerance`. Calls in `resume`, an earlier estimate of the same game, are reused and counted.
-    `sizes`, such as the players' areas, give "auto" a first guess at who matters.
+    A player's value is the mean of game(S with the player) - game(S), over every order in which
+    the players can join, where S are those who came before (Shapley, 1953).
+
+    Parameters
+    ----------
+    game : function
+        From (n, n_players) presences to n outcomes.
+    n_players : int
+    method : {"auto", "exact", "kernel", "kernel-with-replacement", "lime", "beta"}
+        docs/methods.md defines them. "lime" and "beta" do not tend to Shapley values.
+    budget : int
+        The most calls. "exact" ignores it.
+    seed : int
+    tolerance : float, optional
+        Stop once every standard error is this small.
+    resume : Estimate, optional
+        An earlier one of the same game, whose calls are reused and counted.
+    sizes : array, optional
+        Such as the players' areas. They give "auto" a first guess at who matters.
+    progress : bool
+
+    Returns
+    -------
+    Estimate
+
+    Examples
+    --------
+    >>> found = xl.estimate(lambda presences: presences @ [1, 2, 3], 3)
+    >>> found.values.round(), found.method
+    (array([1., 2., 3.]), 'exact')
     """
     steps = Estimation(
         n_players, method, budget, seed, tolerance=tolerance, resume=resume, sizes=sizes

@@ -21,8 +21,25 @@ _CHUNK = 64
 
 
 def background_check(model: Classifier, signs: Signs, *, progress: bool = True) -> pd.DataFrame:
-    """For each sign, the box's share of the Shapley-CAM map, of the exact masking game between
-    the box and the background, and of the picture's area.
+    """Measure how much of a classifier's evidence lies in each sign's box.
+
+    Parameters
+    ----------
+    model : Classifier
+    signs : Signs
+        With boxes.
+    progress : bool
+
+    Returns
+    -------
+    DataFrame
+        For each sign, the box's share of the Shapley-CAM map, of the exact masking game between
+        the box and the background, and of the picture's area.
+
+    Examples
+    --------
+    >>> xl.background_check(classifier, signs[:1]).columns.tolist()
+    ['Shapley-CAM', 'masking game', 'area']
     """
     rows = {}
     for sign in tqdm(signs, "Signs", disable=not progress, delay=2):
@@ -43,8 +60,24 @@ def background_check(model: Classifier, signs: Signs, *, progress: bool = True) 
 
 
 def swapped_background_accuracy(model: Classifier, signs: Signs, *, seed: int = 0) -> pd.Series:
-    """Accuracy as it is and with each box pasted over a sign of another class, and how often the
-    pasted picture gets the class of its background.
+    """Paste each sign's box over a sign of another class, and classify again.
+
+    Parameters
+    ----------
+    model : Classifier
+    signs : Signs
+        With boxes.
+    seed : int
+
+    Returns
+    -------
+    Series
+        Accuracy as it is and when pasted, and how often the background's class is predicted.
+
+    Examples
+    --------
+    >>> len(xl.swapped_background_accuracy(classifier, signs))
+    3
     """
     rng, signs = np.random.default_rng(seed), signs.for_classes(model.class_names)
     labels = np.array([sign.label for sign in signs])

@@ -31,6 +31,12 @@ class Comparison:
         How many are found by both, by one alone, and by neither.
     disagreements : DataFrame
         Those whom just one finds: their height, both qualities, and the cause of the miss.
+
+    Examples
+    --------
+    >>> study = xl.run_study(detector, people, folder / "same")
+    >>> xl.compare(study, study).found.tolist()
+    [6, 0, 0, 0]
     """
 
     table: pd.DataFrame
@@ -71,6 +77,13 @@ def compare(
     -------
     Comparison, or DataFrame
         For evaluations, each metric's two means and their difference with its 95% interval.
+
+    Examples
+    --------
+    >>> first = xl.run_study(detector, people, folder / "inpaint")
+    >>> second = xl.run_study(detector, people, folder / "noise", fill="image-noise")
+    >>> xl.compare(first, second).names
+    ('fill inpaint', 'fill image-noise')
     """
     if isinstance(study, Evaluation) and isinstance(other, Evaluation):
         return _compare_evaluations(study, other)

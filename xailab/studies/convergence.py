@@ -34,7 +34,23 @@ _COLUMNS = ["pedestrian", *_GAME, "method", "samples", "part", "relevance", "exa
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Convergence:
-    """`table` has each estimate of each part; `left_out` says who is not in it, and why."""
+    """How each estimator's values settle as the samples double, from `run_convergence`.
+
+    Attributes
+    ----------
+    table : DataFrame
+        Each estimate of each part. `means` and `errors` summarise it.
+    left_out : dict
+        Who is not in the table, and why.
+    settings : dict
+
+    Examples
+    --------
+    >>> options = {"levels": [3], "fills": ["inpaint"], "max_samples": 8}
+    >>> curves = xl.run_convergence(detector, people[:1], folder / "curves", **options)
+    >>> "true error" in curves.errors
+    True
+    """
 
     table: pd.DataFrame
     left_out: dict[str, str]
@@ -120,6 +136,13 @@ def run_convergence(
     Returns
     -------
     Convergence
+
+    Examples
+    --------
+    >>> options = {"levels": [3], "fills": ["inpaint"], "max_samples": 8}
+    >>> curves = xl.run_convergence(detector, people[:1], folder / "curves", **options)
+    >>> "true error" in curves.errors
+    True
     """
     if not (len(levels) and len(fills) and len(methods)):
         raise ValueError("levels, fills and methods must not be empty.")

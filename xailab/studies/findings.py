@@ -34,6 +34,12 @@ class Finding:
         The size of the effect, in 0..1.
     examples : tuple
         Keys of pedestrians or pictures, or for a kind of patch its row in `study.kinds`.
+
+    Examples
+    --------
+    >>> study = xl.run_study(detector, people, folder / "findings")
+    >>> study.findings[0].kind
+    'needs a part'
     """
 
     kind: str

@@ -233,17 +233,28 @@ class DetectionExplorer(PartsExplorer):
     def _show_play(self) -> None:
         game, estimate = self._play.game, self._play.estimates.get(self.method.value)
         hidden = 0.0 if estimate is None else estimate.empty
-        self.show_estimate(estimate, notes_on(game.miss, game.regions, hidden))
+        self.show_estimate(estimate, notes_on(game.miss, game.regions, hidden, self.method.value))
 
     def _start(self) -> None:
+        # The second click of a double click must not queue another run behind this one.
+        if self.explain.disabled and not self._stopping.is_set():
+            return
         self.wait()
         play, method = self._play, self.method.value
+        earlier = play.estimates.get(method)
+        if earlier is not None and earlier.calls >= self.budget.value:
+            self.budget.value = 2 * earlier.calls
+        if method == "exact" and 2**play.game.n_players > self.budget.value:
+            raise ValueError(
+                f"exact needs {2**play.game.n_players:,} calls for these parts. Raise Calls to "
+                "that, or choose a higher level."
+            )
         steps = Estimation(
             play.game.n_players,
             method,
             self.budget.value,
             self._settings["seed"],
-            resume=play.estimates.get(method),
+            resume=earlier,
             sizes=play.game.sizes,
         )
         self._stopping.clear()

@@ -33,14 +33,19 @@ def explore(
     Returns
     -------
     ipywidgets.VBox
+
+    Examples
+    --------
+    >>> result = xl.explain_detection(detector, photo, box, regions=regions)
+    >>> widget = xl.explore(result, detector)
     """
-    if isinstance(result, xl.Saliency):
+    if isinstance(result, xl.Saliency) and result.settings["quantity"] == "probability":
         from .classifier import ClassifierExplorer
 
         return ClassifierExplorer(result, None if model is None else xl.load_classifier(model))
     if isinstance(result, xl.Explanation):
         return _explore_explanation(result, model, segmenter)
-    if isinstance(result, xl.Study):
+    if isinstance(result, xl.Study) and result.counts["detected"] and result.has_parts:
         from .study import StudyExplorer
 
         return StudyExplorer(result)

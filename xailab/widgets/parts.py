@@ -57,7 +57,7 @@ class PartsExplorer(Explorer):
         self.body = row(
             ui.VBox([self.masked, self.reading]), self.map, ui.VBox([table, self.show_all])
         )
-        self.children = [self.body, self.notes, self.saving, self.message]
+        self.children = [self.message, self.body, self.notes, self.saving]
         self.set_scene(masker, result.regions, result.box)
         self.show_estimate(result.estimate, result.notes)
 

@@ -30,9 +30,24 @@ _MIXED_SIZES = (
 
 
 class Classifier:
-    """Call it with a normalised batch for logits; `predict` takes pictures.
+    """A model with its preprocessing, from `load_classifier`.
 
-    A model with one logit z has two classes here, "no" and "yes", whose logits are -z and z.
+    Call it with a normalised batch for logits; `predict` takes pictures. A model with one logit z
+    has two classes here, "no" and "yes", whose logits are -z and z.
+
+    Attributes
+    ----------
+    module : torch.nn.Module
+    preprocess : function or None
+    class_names : tuple of str or None
+    name : str
+    history : DataFrame or None
+        The course of `finetune`, for a model from there.
+
+    Examples
+    --------
+    >>> classifier.predict([photo, photo]).shape
+    (2, 6)
     """
 
     quantity = "probability"

@@ -41,7 +41,22 @@ _surveys: WeakKeyDictionary[Any, dict[tuple[int, ...], _Survey]] = WeakKeyDictio
 
 
 def usable_layers(model: Classifier, images: Any) -> list[str]:
-    """Names of the layers that can be explained, in the order in which they finish."""
+    """Names of the layers that can be explained, in the order in which they finish.
+
+    Parameters
+    ----------
+    model : Classifier
+    images : picture, pictures or normalised tensor
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> xl.usable_layers(classifier, photo).count("norm")
+    1
+    """
     return list(_survey(model, model.inputs(images)).usable)
 
 

@@ -50,6 +50,11 @@ def load_classifier(
     Returns
     -------
     Classifier
+
+    Examples
+    --------
+    >>> xl.load_classifier(classifier, class_names="abcdef").class_index("c")
+    2
     """
     if isinstance(source, Classifier):
         if preprocess is None and class_names is None and output is None and device is None:

@@ -26,7 +26,19 @@ _PEOPLE = (*PERSON_NAMES, "people", "persons", "pedestrians", "human", "rider", 
 
 
 class Detector:
-    """Call it with a picture for the raw candidates of its class."""
+    """A model from `load_detector`. Call it with a picture for the raw candidates of its class.
+
+    Attributes
+    ----------
+    settings : dict
+        Its name and class, and for a network its input size and precision.
+
+    Examples
+    --------
+    >>> boxes, scores = detector(photo)
+    >>> boxes.shape
+    (1, 4)
+    """
 
     batch_size = 1
     # How far rounding may move q between two calls.

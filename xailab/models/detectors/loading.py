@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ...checks import check_count
 from .base import Detector
@@ -21,16 +21,41 @@ def load_detector(
     label: int | str | None = None,
     size: int | None = None,
     device: str | None = None,
-    precision: str = "float32",
+    precision: Literal["float32", "bfloat16"] = "float32",
     accelerate: bool = True,
     processor: Any = None,
     batch_size: int | None = None,
 ) -> Detector:
-    """A detector from a hub name or folder, a Hugging Face, torchvision or Ultralytics model, or
-    a function of an RGB uint8 image that returns (xyxy boxes, scores) or (boxes, scores, labels).
+    """Wrap a detector, so that it gives the raw scores of one class.
 
-    `label` is the class to explain (by default, people) and `size` the input's short side.
-    With `batch_size`, a function takes an (n, H, W, 3) array and returns n results.
+    Parameters
+    ----------
+    source : name, folder, model or function
+        A Hugging Face name or folder; a Hugging Face, torchvision or Ultralytics model; or a
+        function from an RGB uint8 array to (xyxy boxes, scores) or (boxes, scores, labels).
+    label : int or str, optional
+        The class to explain. By default people.
+    size : int, optional
+        The short side of the network's input. Smaller is faster, and misses more small people.
+    device : str, optional
+        A model object otherwise stays where it is.
+    precision : {"float32", "bfloat16"}
+        bfloat16 is faster where the hardware has it, and can move q by 0.1 or more.
+    accelerate : bool
+        False runs the whole network on every call.
+    processor : optional
+        For a Hugging Face model whose own cannot be loaded by its name.
+    batch_size : int, optional
+        For a function that takes an (n, H, W, 3) array and returns n results.
+
+    Returns
+    -------
+    Detector
+
+    Examples
+    --------
+    >>> xl.load_detector(lambda picture: ([box], [0.9]))(photo).scores
+    array([0.9])
     """
     label = int(label) if isinstance(label, Integral) else label
     size = None if size is None else check_count("size", size, 32, _MAX_SIZE)
