@@ -64,8 +64,8 @@ def detection(shape, side, folder):
         "save": lambda: many.save(folder / "result"),
         "load": lambda: xl.load(folder / "result"),
         "explore": lambda: xl.explore(many, detector),
-        "widget: hide a part": change(view.switches["torso"], False),
-        "widget: fade one of many": change(wide.sliders[grid.names[1]], 0.5),
+        "widget: hide a part": lambda: view.parts.set_presence("torso", 0),
+        "widget: fade one of many": lambda: wide.parts.set_presence(grid.names[1], 0.5),
         "widget: show all": wide.show_all.click,
         "widget: method": change(view.method, "beta"),
         "widget: level": change(view.level, 3),
@@ -83,11 +83,11 @@ def classification(model, count):
     return {
         "Swin-T alone, one image": lambda: model.predict(images[0]),
         "shapley_cam": lambda: xl.shapley_cam(model, images, progress=False),
-        "cam_metrics (2 calls)": lambda: xl.cam_metrics(model, view_map),
+        "cam_metrics (25 calls)": lambda: xl.cam_metrics(model, view_map),
         "widget: class": change(pane.target, pane.target.options[2][1]),
         "widget: opacity": change(view.opacity, 0.8),
         "widget: CAM method (1 call)": change(pane.method, "Grad-CAM"),
-        "widget: next image (2 calls)": change(view.image, 2),
+        "widget: next image (2 calls)": change(view.image, 1),
     }
 
 
@@ -114,7 +114,7 @@ def study(count, folder):
     return times | timed(
         {
             "compare": lambda: xl.compare(found, found),
-            "widget: part of a study": change(view.part, "face"),
+            "widget: part of a study": lambda: setattr(view.group, "label", "face"),
         }
     )
 

@@ -21,7 +21,7 @@
 
 # %% tags=["parameters"]
 size = 256  # a small detector input keeps the controls quick; None is DETR's own 800
-budget = 32
+budget = 24
 runs = "../runs/lab"
 
 # %%
@@ -32,7 +32,8 @@ detector = xl.load_detector(size=size)
 
 # %% [markdown]
 # ## A detection
-# Switch parts off or fade them, and watch q. *Explain* adds samples until you stop it.
+# Click an object, or drag a box around one that was missed. Click its parts to hide them, and
+# watch q. *Explain* adds samples until you stop it.
 
 # %%
 person = people[0]
@@ -43,6 +44,7 @@ xl.explore(result, detector)
 
 # %% [markdown]
 # ## A classifier
+# Give each side its own class or method, and paint over what you think matters.
 
 # %%
 classifier = xl.load_classifier()
@@ -50,6 +52,7 @@ xl.explore(xl.shapley_cam(classifier, [one.image for one in people]), classifier
 
 # %% [markdown]
 # ## A study
+# Click a part or a group to see who is behind it.
 
 # %%
 xl.explore(

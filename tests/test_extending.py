@@ -54,7 +54,7 @@ def test_a_users_own_score(tmp_path):
     np.testing.assert_allclose(result.values, [1, 3, -2])
     result.save(tmp_path / "red")
     explorer = xl.explore(xl.load(tmp_path / "red"), red)
-    explorer.sliders["torso"].value = 0.5
+    explorer.parts.set_presence("torso", 0.5)
     assert "red = 0.500" in explorer.reading.value
     with pytest.raises(ValueError, match="one number"):
         xl.explain_score(toys.redness, image)

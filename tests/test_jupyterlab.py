@@ -1,4 +1,4 @@
-"""The workbench in real JupyterLab. XAILAB_SCREENSHOTS names a folder to keep pictures in."""
+"""The explorers in real JupyterLab. XAILAB_SCREENSHOTS names a folder to keep pictures in."""
 
 import json
 import os
@@ -10,7 +10,9 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect, sync_playwright
 
 WORKBENCH = Path(__file__).parents[1] / "notebooks/workbench.ipynb"
@@ -60,6 +62,7 @@ def lab(tmp_path):
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
     ]
+    options.append("--ServerApp.log_level=WARN")
     server = subprocess.Popen(
         [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=environment
     )
@@ -82,43 +85,98 @@ def quality(reading):
     return float(re.search(r"q = ([\d.]+)", reading.inner_text())[1])
 
 
-def test_hiding_the_torso_lowers_q_and_another_class_has_another_map(chromium, lab):
+def at(stage, x, y):
+    stage.scroll_into_view_if_needed()
+    box = stage.bounding_box()
+    return box["x"] + x * box["width"], box["y"] + y * box["height"]
+
+
+def drag(page, stage, start, end):
+    page.mouse.move(*at(stage, *start))
+    page.mouse.down()
+    page.mouse.move(*at(stage, *end), steps=4)
+    page.mouse.up()
+
+
+def point_at_a_detection(page, explorer, folder):
+    reading, masked = (
+        explorer.locator(".xailab-reading"),
+        explorer.get_by_label("The masked picture"),
+    )
+    before, text = quality(reading), reading.inner_text()
+    page.mouse.move(*at(masked, 0.25, 0.4))
+    expect(explorer.locator(".xailab-tip", has_text=re.compile(r"torso: .* ±"))).to_be_visible()
+    page.mouse.click(*at(masked, 0.25, 0.4))
+    expect(explorer.get_by_role("checkbox", name="torso")).not_to_be_checked()
+    expect(reading).not_to_have_text(text)
+    assert quality(reading) < before - 0.02
+
+    explorer.get_by_label("Calls").fill("900")
+    explorer.get_by_role("button", name="Explain").dblclick()
+    expect(explorer.get_by_text(re.compile(r"auto, [3-9]\d calls"))).to_be_visible()
+    explorer.get_by_role("button", name="Stop", exact=True).click()
+    expect(explorer.get_by_role("button", name="Explain")).to_be_enabled()
+    assert re.search(r"auto, \d\d calls", explorer.inner_text())
+    screenshot(explorer, "detection")
+
+    drag(page, explorer.get_by_label("The photo and its objects"), (0.75, 0.3), (0.95, 0.7))
+    expect(explorer.get_by_role("button", name="your box", pressed=True)).to_be_visible()
+    expect(explorer.get_by_text("misses this pedestrian")).to_be_visible()
+    explorer.get_by_role("button", name=re.compile(r"person \d")).first.press("Enter")
+    expect(explorer.get_by_text(re.compile(r"auto, \d\d calls"))).to_be_visible()
+
+    noise = np.random.default_rng(0).integers(0, 256, (2300, 3000, 3), np.uint8)
+    Image.fromarray(noise).save(file := folder / "big.bmp")
+    assert file.stat().st_size > 20e6
+    for place in (2, 3):
+        explorer.locator("input[type=file]").set_input_files(file)
+        expect(explorer.locator("option:checked").first).to_have_text(f"{place}. big.bmp")
+
+
+def paint_on_a_classifier(page, explorer):
+    stage = explorer.get_by_label("The left map")
+    source = stage.locator("img").get_attribute("src")
+    explorer.locator(".xailab-class-left select").select_option(index=2)
+    expect(stage.locator("img")).not_to_have_attribute("src", source)
+    drag(page, stage, (0.6, 0.5), (0.6, 0.9))
+    expect(explorer.get_by_text("Without the painted part").first).to_be_visible()
+    screenshot(explorer, "classifier")
+
+
+def walk_through_a_study(page, explorer):
+    page.mouse.click(*at(explorer.get_by_label("Mean relevance of each part"), 0.5, 0.1))
+    expect(explorer.locator("option:checked").first).to_have_text("face")
+    examples = explorer.get_by_label("Examples")
+    first = examples.input_value()
+    examples.press("ArrowDown")
+    expect(examples).not_to_have_value(first)
+    expect(examples).to_be_focused()
+    screenshot(explorer, "study")
+
+
+def screenshot(explorer, name):
+    if folder := os.environ.get("XAILAB_SCREENSHOTS"):
+        explorer.screenshot(path=f"{folder}/explore-{name}.png")
+
+
+def test_pointing_dragging_uploading_and_reloading(chromium, lab, tmp_path):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1560, "height": 1100})
-        page.set_default_timeout(240_000)
-        expect.set_options(timeout=120_000)
+        page = browser.new_page(viewport={"width": 1280, "height": 1400})
+        page.set_default_timeout(60_000)
+        expect.set_options(timeout=60_000)
         page.goto(lab)
         page.get_by_text("(ipykernel) | Idle").wait_for()
         page.evaluate("() => { window.jupyterapp.commands.execute('notebook:run-all-cells') }")
-        page.get_by_text("Pedestrians, the furthest from the mean first").last.wait_for()
+        explorers = page.locator(".xailab")
+        explorers.nth(2).wait_for(timeout=300_000)
+        point_at_a_detection(page, explorers.nth(0), tmp_path)
+        paint_on_a_classifier(page, explorers.nth(1))
+        walk_through_a_study(page, explorers.nth(2))
+        assert explorers.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
 
-        reading = page.locator(".xailab-reading")
-        before, text = quality(reading), reading.inner_text()
-        page.locator(".xailab-part", has_text="torso").locator("input").uncheck()
-        expect(reading).not_to_have_text(text)
-        assert quality(reading) < before - 0.02
-
-        page.get_by_role("button", name="Explain").click()
-        expect(page.get_by_text(re.compile(r"auto, ([4-9]\d|1\d\d) calls"))).to_be_visible()
-        page.get_by_role("button", name="Stop", exact=True).click()
-        expect(page.get_by_role("button", name="Explain")).to_be_enabled()
-
-        heat = page.locator(".xailab-cam-left")
-        first = heat.screenshot()
-        source = heat.get_attribute("src")
-        page.locator(".xailab-class-left select").select_option(index=2)
-        expect(heat).not_to_have_attribute("src", source)
-        assert heat.screenshot() != first
-
-        if folder := os.environ.get("XAILAB_SCREENSHOTS"):
-            for name, marker in (
-                ("detection", "masked"),
-                ("classifier", "cam-left"),
-                ("study", "photo"),
-            ):
-                output = page.locator(
-                    ".jp-OutputArea-output", has=page.locator(f".xailab-{marker}")
-                )
-                output.screenshot(path=f"{folder}/explore-{name}.png")
+        page.evaluate("() => window.jupyterapp.commands.execute('docmanager:save')")
+        page.reload()
+        expect(explorers).to_have_count(3)
+        expect(page.get_by_text("Without the painted part").first).to_be_attached()
         browser.close()

@@ -159,9 +159,7 @@ def find_people(detector: Any, image: PictureLike) -> list[Box]:
 
 
 def _by_size(found: Detections, shape: tuple[int, ...]) -> list[Box]:
-    inside = Detections(found.boxes.clip(0, shape[1::-1] * 2), found.scores)
-    sides = inside.boxes[:, 2:] - inside.boxes[:, :2]
-    return sorted(inside.where(sides.min(1) >= 2).confident(), key=area, reverse=True)
+    return sorted(found.inside(shape).confident(), key=area, reverse=True)
 
 
 def biggest_box(found: Detections, shape: tuple[int, ...]) -> Box:

@@ -134,9 +134,7 @@ class Explanation:
 
     def cropped(self, max_side: int = 640) -> Explanation:
         """The same result on just the part of the picture around the regions, at a bounded size."""
-        both = np.array([self.regions.box, self.box or self.regions.box])
-        (x0, y0), (x1, y1) = both[:, :2].min(0), both[:, 2:].max(0)
-        zoom = Zoom((x0, y0, x1, y1), self.picture.shape, max_side)
+        zoom = Zoom(self.regions.box, self.picture.shape, max_side, self.box)
         regions = replace(self.regions, labels=zoom.labels(self.regions.labels), spared=None)
         return replace(
             self,

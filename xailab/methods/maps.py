@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -11,6 +12,7 @@ from numpy.typing import ArrayLike
 from tqdm.auto import tqdm
 
 from ..checks import check_count
+from ..datasets.records import Record
 from ..models.classifiers.classifier import Classifier, as_batch, joined
 from ..models.classifiers.loading import load_classifier
 from ..models.classifiers.scores import OutputScore
@@ -188,6 +190,7 @@ def _of_classes(
         rows = None if wanted is None else wanted[start : start + batch_size]
         maps, logits, chosen = class_maps(mappings, classifier, inputs, rows, start)
         parts.append((logits, chosen, pictures, *maps))
+    settings = [one | {"images": [_name(item) for item in items]} for one in settings]
     logits, chosen, pictures, *maps = map(joined, zip(*parts, strict=True))
     return [
         as_saliency(classifier, some, logits, chosen, pictures, one.title, about | _chosen(one))
@@ -229,6 +232,16 @@ def _of_pictures(
         )
         for one, some in zip(mappings, maps, strict=True)
     ]
+
+
+def _name(item: Any) -> str:
+    return (
+        item.key
+        if isinstance(item, Record)
+        else Path(item).name
+        if isinstance(item, (str, Path))
+        else ""
+    )
 
 
 def _chosen(mapping: Mapping) -> dict[str, list[str]]:

@@ -84,7 +84,7 @@ class Saliency:
 
     def only(self, index: int) -> Saliency:
         """One map, with its picture."""
-        image = self.image_indices[[index]]
+        image, names = self.image_indices[[index]], self.settings.get("images")
         return replace(
             self,
             maps=self.maps[[index]],
@@ -92,6 +92,7 @@ class Saliency:
             image_indices=np.zeros(1, np.int64),
             pictures=self.pictures[image],
             probabilities=self.probabilities[image],
+            settings=self.settings | ({"images": [names[image[0]]]} if names else {}),
             subjects=self.subjects[index:][:1],
             misses=self.misses[index:][:1],
         )

@@ -5,12 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 import pandas as pd
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from .style import BLUE, HEAT, caption, panels, show_picture, styled
+from .style import BLUE, caption, heat_colours, panels, show_picture, styled
 
 if TYPE_CHECKING:
     from ..studies.classifier_study import ClassifierStudy
@@ -58,7 +56,7 @@ def class_maps_figure(study: ClassifierStudy) -> Figure:
     maps = {name: study.mean_map(name) for name in list(study.labels)[:_MOST_CLASSES]}
     columns = min(len(maps), _COLUMNS)
     figure, grid = panels(-(-len(maps) // columns), columns, max(1.25, 4 / columns), 1.6)
-    colours = ScalarMappable(Normalize(0, max(one.max() for one in maps.values()) or 1), HEAT)
+    colours = heat_colours(max(one.max() for one in maps.values()) or 1)
     for axes in grid.flat:
         axes.set_axis_off()
     for axes, (name, one) in zip(grid.flat, maps.items(), strict=False):

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Sequence
 
+import cv2
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -11,6 +12,7 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.transforms import Bbox
+from numpy.typing import NDArray
 
 from ..body.parts import LEVELS, name_at
 
@@ -41,6 +43,8 @@ _TORSO = [
     (0.03, 3.84),
 ]
 _BACK_VIEW_OFFSET = 3.9
+# For a head's height.
+_PIXELS = 64
 _ROUNDING = 0.14
 
 
@@ -49,8 +53,7 @@ def draw_pictogram(axes: Axes, means: pd.Series, colours: ScalarMappable, level:
     views = {"front": 0.0, "back": _BACK_VIEW_OFFSET} if level == 0 else {"front": 0.0}
     for view, offset in views.items():
         for part, corners in _shapes(view, split_face=level == 0):
-            names = (name_at(part, coarser) for coarser in LEVELS[level:])
-            mean = next((means[name] for name in names if name in means), None)
+            mean = means.get(_known_as(part, means.index, level))
             look = (
                 {"facecolor": "white", "hatch": "////"}
                 if mean is None
@@ -68,6 +71,22 @@ def draw_pictogram(axes: Axes, means: pd.Series, colours: ScalarMappable, level:
     frame = Bbox([[-1.9, -0.6], [max(views.values()) + 1.9, 8.2]])
     axes.set(xlim=frame.intervalx, ylim=frame.intervaly, aspect="equal")
     axes.set_axis_off()
+
+
+def pictogram_labels(names: Sequence[str], level: int | None) -> NDArray[np.int16]:
+    """The front view as a label map of indices into `names`."""
+    labels = np.full((8 * _PIXELS + _PIXELS // 2, 4 * _PIXELS), -1, np.int16)
+    for part, corners in _shapes("front", split_face=level == 0):
+        if (name := _known_as(part, names, level or 0)) is not None:
+            points = (corners * (1, -1) + (2, 8.25)) * _PIXELS
+            cv2.fillPoly(labels, [points.astype(np.int32)], names.index(name))
+    return labels
+
+
+def _known_as(part: str, names: Container[str], level: int) -> str | None:
+    """The part's name at the level, or else that of the whole limb."""
+    coarser = (name_at(part, one) for one in LEVELS[level:])
+    return next((name for name in coarser if name in names), None)
 
 
 def _shapes(view: str, split_face: bool) -> Iterator[tuple[str, np.ndarray]]:

@@ -11,7 +11,7 @@ from ..images.boxes import Box
 from ..images.reading import Picture
 from .style import HEAT
 
-TRUE_BOX, FOUND_BOX = (230, 159, 0), (86, 180, 233)
+_BOX_COLOUR = (230, 159, 0)
 
 
 def painted_regions(
@@ -31,11 +31,11 @@ def heat_overlay(picture: Picture, saliency: NDArray[np.float32], opacity: float
     return np.asarray(picture * (1 - opacity) + heat * opacity, np.uint8)
 
 
-def with_box(picture: Picture, box: Box | None, colour: tuple[int, int, int] = TRUE_BOX) -> Picture:
+def with_box(picture: Picture, box: Box | None) -> Picture:
     drawn = picture.copy()
     if box is not None:
         x0, y0, x1, y1 = map(round, box)
-        cv2.rectangle(drawn, (x0, y0), (x1 - 1, y1 - 1), colour, 1 + max(picture.shape) // 200)
+        cv2.rectangle(drawn, (x0, y0), (x1 - 1, y1 - 1), _BOX_COLOUR, 1 + max(picture.shape) // 200)
     return drawn
 
 

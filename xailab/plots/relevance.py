@@ -13,7 +13,9 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
+from scipy.ndimage import distance_transform_edt
 
+from ..images.regions import Regions
 from .raster import painted_regions
 from .style import (
     ORANGE,
@@ -214,5 +216,20 @@ def _map(
         painted_regions(view.picture, view.regions.labels, colours.to_rgba(values.to_numpy())),
         title,
     )
+    if len(view.regions) <= MAX_BARS:
+        _number_regions(axes, view.regions)
     if with_bar:
         axes.figure.colorbar(colours, cax=axes.inset_axes((1.04, 0.1, 0.05, 0.8)))
+
+
+def _number_regions(axes: Axes, regions: Regions) -> None:
+    """A superpixel's name does not say where it is."""
+    for index, name in enumerate(regions.names):
+        if name.startswith("superpixel ") and (inside := regions.labels == index).any():
+            y, x = np.unravel_index(
+                distance_transform_edt(np.pad(inside, 1)).argmax(), np.add(inside.shape, 2)
+            )
+            backing = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+            axes.text(
+                x - 1, y - 1, name.split()[1], ha="center", va="center", fontsize=7, bbox=backing
+            )

@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import NullFormatter
@@ -22,10 +20,10 @@ from .raster import heat_overlay
 from .style import (
     BLUE,
     GREY,
-    HEAT,
     ORANGE,
     caption,
     describe_evaluation,
+    heat_colours,
     panels,
     show_picture,
     styled,
@@ -206,7 +204,7 @@ def _curves(axes: Axes, points: pd.DataFrame, saliency: Saliency) -> None:
 
 def _finish(figure: Figure, grid: np.ndarray, saliency: Saliency, what: str) -> None:
     figure.colorbar(
-        ScalarMappable(Normalize(0, 1), HEAT),
+        heat_colours(),
         ax=grid,
         shrink=min(0.8, 1.6 / len(grid)),
         aspect=25,

@@ -85,6 +85,10 @@ def centred_colours(values: ArrayLike) -> ScalarMappable:
     return ScalarMappable(Normalize(-reach, reach), DIVERGING)
 
 
+def heat_colours(highest: float = 1) -> ScalarMappable:
+    return ScalarMappable(Normalize(0, highest), HEAT)
+
+
 def caption(figure: Figure, text: str) -> None:
     """Add a line of small print under the figure."""
     wrapped = textwrap.fill(text, int(figure.get_figwidth() * 16))

@@ -4,211 +4,204 @@ from __future__ import annotations
 
 import html
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import ipywidgets as ui
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-import xailab as xl
-
+from ..images.fills import MEAN_COLOUR
 from ..images.reading import Picture
-from ..methods.cam import Cam
-from ..methods.cams import VARIANTS
-from ..methods.mapping import Mapping, method_names
-from ..methods.saliency import Saliency, check_same_model, model_settings
+from ..methods.saliency import Saliency
 from ..metrics.table import LOWER_IS_BETTER
-from ..models.classifiers.outputs import opaque_reason
-from ..plots.raster import heat_overlay, jpeg
+from ..models.classifiers.classifier import Classifier
+from ..plots.raster import heat_overlay
 from ..plots.saliency import side_by_side
-from .frame import Explorer, choice, picture_box, row
+from ..plots.style import BLUE, ORANGE, heat_colours
+from .class_maps import Asked, ClassMaps
+from .controls import Canvas
+from .frame import Explorer, Files, choice, help_text, row, scale_html
 
-if TYPE_CHECKING:
-    from ..models.classifiers.classifier import Classifier
-
-_TOP = 5
 _SIDE = 300
-_NO_LAYER = ""
-
-# An image's number, a class, a method's title and a layer.
-Key = tuple[int, int, str, str]
-
-
-def _on_offer(result: Saliency, model: Classifier | None) -> dict[str, Mapping]:
-    """The methods that the model allows, by title. The result's own keeps its options."""
-    if model is None:
-        return {}
-    check_same_model(result, model_settings(model))
-    names: list[Any] = ["auto", "regions", "occlusion", "rise"]
-    if not opaque_reason(model.module):
-        names = ["auto", *(Cam(variant=variant) for variant in VARIANTS), *method_names()]
-    mappings = filter(None, [*map(Mapping, names), Mapping.of(result.settings)])
-    return {one.title: one for one in mappings}
+_HELP = (
+    "Each map ranks the pixels of the picture as the model saw it, after any crop. It is stretched "
+    "to 0..1, so read its class's probability first. Paint over the picture to hide that part and "
+    "see the probability change; the arrow keys and Enter paint too."
+)
 
 
 class _Pane:
-    def __init__(
-        self, methods: list[str], layers: list[str], method: str, layer: str, name: str
-    ) -> None:
-        self.target = choice("Class", [], width=_SIDE).add_class(f"xailab-class-{name}")
-        self.method = choice("Method", methods, method, _SIDE)
-        self.layer = choice("Layer", layers, layer, _SIDE)
-        self.picture, self.metrics = picture_box(_SIDE, f"cam-{name}"), ui.HTML()
-        self.box = ui.VBox([self.target, self.method, self.layer, self.picture, self.metrics])
+    def __init__(self, maps: ClassMaps, side: str, picture: Canvas) -> None:
+        self.target = choice("Class", [], width=_SIDE).add_class(f"xailab-class-{side}")
+        self.search = ui.Combobox(
+            options=[f"{name} [{index}]" for index, name in enumerate(maps.first.class_names)],
+            description="Find",
+            placeholder="any class",
+            disabled=maps.model is None,
+            layout={"width": f"{_SIDE}px"},
+            style={"description_width": "50px"},
+        )
+        self.method = choice("Method", maps.methods, maps.first.title, _SIDE)
+        self.layer = choice("Layer", maps.layers, maps.layer, _SIDE)
+        self.picture, self.text = picture, ui.HTML(layout={"width": f"{_SIDE}px"})
+        self.box = ui.VBox([self.target, self.search, self.method, self.layer, picture, self.text])
+        # A class that the user chose stays from picture to picture, so that the comparison does.
+        self.kept: int | None = None
 
 
 class ClassifierExplorer(Explorer):
     def __init__(self, result: Saliency, model: Classifier | None) -> None:
         super().__init__()
-        self._first, self._model = result, model
-        self._pictures, self._probabilities = list(result.pictures), list(result.probabilities)
-        layer = result.settings["layer"] or _NO_LAYER
-        self._maps: dict[Key, tuple[Saliency, int]] = {
-            (int(image), int(target), result.title, layer): (result, index)
-            for index, (image, target) in enumerate(
-                zip(result.image_indices, result.targets, strict=True)
-            )
-        }
-        self._metrics: dict[Key, str] = {}
-        self._methods = _on_offer(result, model)
-        methods, layers = list(dict.fromkeys([result.title, *self._methods])), [layer]
-        if model is not None and any(one.cam for one in self._methods.values()):
-            inputs = model.inputs_of(result.pictures[:1])
-            trunk = [one.name for one in (*model.trunk(inputs), model.layer(inputs, layer or None))]
-            layers = list(dict.fromkeys(trunk))
-        self._first_layer = layer or layers[-1]
-
-        self.image = ui.IntSlider(
-            1, min=1, max=len(self._pictures), description="Image", continuous_update=False
+        self._maps = maps = ClassMaps(result, model)
+        self.image = choice("Picture", self._picture_names(), width=_SIDE)
+        self.opacity = ui.FloatSlider(
+            0.55,
+            min=0,
+            max=1,
+            step=0.05,
+            description="Opacity",
+            readout=False,
+            layout={"width": "200px"},
         )
-        self.opacity = ui.FloatSlider(0.55, min=0, max=1, step=0.05, description="Opacity")
         self.show_metrics = ui.Checkbox(
-            False,
-            description="Metrics",
-            indent=False,
-            disabled=model is None,
-            layout={"width": "90px"},
+            False, description="Metrics", indent=False, layout={"width": "90px"}
         )
-        self.upload = self.uploader(self._add_photo)
-        self.upload.disabled = model is None
+        self.clear, self.upload = (
+            self.button("Clear paint", self._clear),
+            self.uploader(self._add_photo),
+        )
+        self.whole = Canvas("The whole photo, and the part that the model sees", (200, 200))
         self.panes = [
-            _Pane(methods, layers, result.title, self._first_layer, name)
-            for name in ("left", "right")
+            _Pane(
+                maps,
+                side,
+                self.canvas(f"The {side} map", (_SIDE, _SIDE), self._paint, "paint" * bool(model)),
+            )
+            for side in ("left", "right")
         ]
-        if self._methods and result.title not in self._methods:
-            self.panes[1].method.value = Cam().title if Cam().title in self._methods else "Auto"
+        if model is not None and not maps.can_make(result.title):
+            self.panes[1].method.value = "Shapley-CAM" if maps.can_make("Shapley-CAM") else "Auto"
         self.on_change(self._show_image, self.image)
-        self._chosen: set[_Pane] = set()
-        for pane in self.panes if model else ():
-            self.on_change(partial(self._chosen.add, pane), pane.target)
-        controls = (
-            control for pane in self.panes for control in (pane.target, pane.method, pane.layer)
-        )
-        self.on_change(self._draw, self.opacity, self.show_metrics, *controls)
-        top = row(self.image, self.opacity, self.show_metrics, self.upload)
-        self.children = [top, self.message, row(*(pane.box for pane in self.panes)), self.saving]
+        self.on_change(self._draw, self.opacity, self.show_metrics)
+        for pane in self.panes:
+            self.on_change(partial(self._keep_class, pane), pane.target)
+            self.on_change(partial(self._find_class, pane), pane.search)
+            self.on_change(self._draw, pane.method, pane.layer)
+        live = [self.show_metrics, self.clear, self.upload] if model else []
+        self._crop = ui.VBox([self.whole, help_text("The model sees the orange part.")])
+        self.children = [
+            row(self.image, self.opacity, *live),
+            self.message,
+            row(*(pane.box for pane in self.panes), self._crop),
+            ui.HTML(scale_html(heat_colours(), "from the least to the most relied on")),
+            help_text(_HELP),
+            self.saving,
+        ]
         self._show_image()
 
     @property
     def result(self) -> Saliency:
         """The left map."""
-        return self._map(self._key(self.panes[0]))
+        return self._shown()[0]
 
     def figure(self) -> Figure:
-        return side_by_side([self._map(self._key(pane)) for pane in self.panes], self.opacity.value)
+        return side_by_side(self._shown(), self.opacity.value)
 
-    def _key(self, pane: _Pane) -> Key:
-        layer = pane.layer.value if self._has_layer(pane.method.value) else _NO_LAYER
-        return self.image.value - 1, pane.target.value, pane.method.value, layer
+    def files(self) -> Files:
+        left, right = self._shown()
+        return {"-left.npz": left.save, "-right.npz": right.save}
 
-    def _has_layer(self, method: str) -> bool:
-        mapping = self._methods.get(method)
-        return bool(mapping.cam if mapping else self._first.settings["layer"])
+    def _shown(self) -> list[Saliency]:
+        return [self._maps.map(self._asked(pane)) for pane in self.panes]
 
-    def _classes(self, image: int) -> list[int]:
-        """Those that the result explains, then the top five."""
-        explained = self._first.targets[self._first.image_indices == image].tolist()
-        top = np.argsort(-self._probabilities[image])[:_TOP].tolist() if self._model else []
-        return list(dict.fromkeys(explained + top))
+    def _asked(self, pane: _Pane) -> Asked:
+        layer = pane.layer.value if self._maps.has_layer(pane.method.value) else None
+        return Asked(self.image.value, pane.target.value, pane.method.value, layer)
 
-    def _map(self, key: Key) -> Saliency:
-        image, _, method, layer = key
-        if key not in self._maps:
-            assert self._model is not None
-            if method not in self._methods:
-                raise ValueError(f"{method} cannot be made again here; choose another method.")
-            mapping, missing = self._methods[method], [key[1]]
-            inputs = self._model.inputs_of(self._pictures[image][None])
-            if mapping.cam:
-                # The classes on offer share one forward pass, so changing class needs no call.
-                known = (
-                    one
-                    for one in self._classes(image)
-                    if (image, one, method, layer) not in self._maps
-                )
-                missing, options = (
-                    list(dict.fromkeys([*missing, *known])),
-                    vars(mapping.cam) | {"layer": layer},
-                )
-                made = xl.shapley_cam(self._model, inputs, missing, **options)
-            else:
-                options = {
-                    name: getattr(mapping, name)
-                    for name in ("method", "budget", "precision", "seed")
-                }
-                made = xl.saliency(self._model, inputs, missing, **options, progress=False)
-            self._maps |= {
-                (image, one, method, layer): (made, index) for index, one in enumerate(missing)
-            }
-        result, index = self._maps[key]
-        return result.only(index)
+    def _picture_names(self) -> list[tuple[str, int]]:
+        seen = self._maps.seen
+        return [(f"{at + 1} of {len(seen)} {one.name}", at) for at, one in enumerate(seen)]
 
-    def _add_photo(self, picture: Picture) -> None:
-        assert self._model is not None
-        made = xl.saliency(self._model, picture, method="centred")
-        self._pictures.append(made.pictures[0])
-        self._probabilities.append(made.probabilities[0])
-        self.image.max = len(self._pictures)
-        self.image.value = self.image.max
+    def _add_photo(self, name: str, picture: Picture) -> None:
+        self._maps.add(name, picture)
+        with self.quietly():
+            self.image.options = self._picture_names()
+            self.image.value = len(self._maps.seen) - 1
+        self._show_image()
+
+    def _keep_class(self, pane: _Pane) -> None:
+        pane.kept = pane.target.value if self._maps.model else None
+        self._draw()
+
+    def _find_class(self, pane: _Pane) -> None:
+        if pane.search.value in pane.search.options:
+            pane.kept = pane.search.options.index(pane.search.value)
+            pane.search.value = ""
+            self._show_image()
+
+    def _paint(self, _: str, stroke: Any) -> None:
+        self._maps.seen[self.image.value].paint(stroke)
+        self._measure_paint()
+
+    def _clear(self) -> None:
+        self._maps.seen[self.image.value].painted[:] = 0
+        self._measure_paint()
 
     def _show_image(self) -> None:
-        image = self.image.value - 1
-        classes, names = self._classes(image), self._first.class_names
+        seen, classes = self._maps.seen[self.image.value], self._maps.classes(self.image.value)
+        names = self._maps.first.class_names
         with self.quietly():
             for place, pane in enumerate(self.panes):
-                # A class that the user chose stays, so that the comparison does.
-                chosen = (
-                    pane.target.value
-                    if pane in self._chosen
-                    else classes[min(place, len(classes) - 1)]
-                )
+                chosen = classes[min(place, len(classes) - 1)] if pane.kept is None else pane.kept
+                offered = dict.fromkeys([*classes, chosen])
                 pane.target.options = [
-                    (f"{names[one]} ({self._probabilities[image][one]:.1%})", one)
-                    for one in dict.fromkeys([*classes, chosen])
+                    (f"{names[one]} ({seen.probabilities[one]:.1%})", one) for one in offered
                 ]
                 pane.target.value = chosen
+        self._crop.layout.display = None if seen.whole else "none"
+        if seen.whole:
+            self.whole.show(seen.whole[0])
+            self.whole.set_marks([(seen.whole[1], "", "chosen")])
+        self._measure_paint()
+
+    def _measure_paint(self) -> None:
+        self._painted = self._maps.painted_probabilities(self.image.value)
         self._draw()
 
     def _draw(self) -> None:
-        for pane in self.panes:
-            key = self._key(pane)
-            one, pane.layer.disabled = self._map(key), key[3] == _NO_LAYER
-            pane.picture.value = jpeg(
-                heat_overlay(one.pictures[0], one.maps[0], self.opacity.value)
-            )
-            blank = "This map is blank: nothing speaks for the class.<br>" if one.blank[0] else ""
-            pane.metrics.value = blank + (
-                self._metrics_of(key, one) if self.show_metrics.value else ""
-            )
+        seen = self._maps.seen[self.image.value]
+        for pane in reversed(self.panes):
+            asked = self._asked(pane)
+            pane.layer.disabled, pane.text.value = asked.layer is None, ""
+            try:
+                found = self._maps.map(asked)
+            except Exception:
+                pane.picture.show(seen.picture)
+                raise
+            overlay = heat_overlay(seen.picture, found.maps[0], self.opacity.value)
+            pane.picture.show(np.where(seen.painted[..., None], np.uint8(MEAN_COLOUR), overlay))
+            lines = ["This map is blank: nothing speaks for the class."] * int(found.blank[0])
+            if self._painted is not None:
+                before, after = seen.probabilities[asked.target], self._painted[asked.target]
+                lines.append(f"<b>Without the painted part: {after:.1%}, from {before:.1%}</b>")
+            if self.show_metrics.value:
+                lines.append(_scores_html(*self._maps.scores(asked)))
+            pane.text.value = "<br>".join(lines)
 
-    def _metrics_of(self, key: Key, one: Saliency) -> str:
-        if key not in self._metrics:
-            assert self._model is not None
-            scores: Any = xl.cam_metrics(self._model, one).iloc[0].drop("blank")
-            lines = (
-                f"<tr><td>{html.escape(name)}</td><td>&ensp;{value:.3f}</td>"
-                f"<td>&ensp;{'lower' if name in LOWER_IS_BETTER else 'higher'} is better</td></tr>"
-                for name, value in scores.items()
-            )
-            self._metrics[key] = f'<table style="line-height:1.4">{"".join(lines)}</table>'
-        return self._metrics[key]
+
+def _scores_html(scores: pd.Series, curves: pd.DataFrame) -> str:
+    colours, lines, rows = {"insertion": BLUE, "deletion": ORANGE}, "", ""
+    for name, colour in colours.items():
+        points = " ".join(
+            f"{280 * x:.0f},{88 - 86 * y:.0f}" for x, y in curves[["share", name]].to_numpy()
+        )
+        lines += f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="2"/>'
+    for name, value in scores.items():
+        mark = f'<span style="color:{colours[name]}">■</span> ' if name in colours else ""
+        better = "lower" if name in LOWER_IS_BETTER else "higher"
+        cells = mark + html.escape(str(name)), f"{value:.3f}", f"{better} is better"
+        rows += "<tr><td>" + "&ensp;<td>".join(cells)
+    title = "The probability as the top 0 to 100% of the pixels are shown alone, or are hidden"
+    frame = 'width="280" height="90" style="border:1px solid #888" role="img"'
+    return f'{title}:<br><svg {frame} aria-label="{title}">{lines}</svg><table>{rows}</table>'

@@ -45,7 +45,7 @@ def explore(
         return ClassifierExplorer(result, None if model is None else xl.load_classifier(model))
     if isinstance(result, xl.Explanation):
         return _explore_explanation(result, model, segmenter)
-    if isinstance(result, xl.Study) and result.counts["detected"] and result.has_parts:
+    if isinstance(result, (xl.Study, xl.ClassifierStudy)):
         from .study import StudyExplorer
 
         return StudyExplorer(result)

@@ -1,4 +1,4 @@
-"""What every explorer has: a message line, saving, uploading, and a still picture when headless."""
+"""What every explorer has: messages, saving, uploading, and a still picture when headless."""
 
 from __future__ import annotations
 
@@ -11,26 +11,32 @@ from pathlib import Path
 from typing import Any
 
 import ipywidgets as ui
+import numpy as np
 from IPython import get_ipython
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
 from ..images.reading import Picture, read_image
-from ..plots.style import png
+from ..plots.style import NO_MATHS, png
 from ..runs.files import atomic
+from .controls import MAX_UPLOAD, Canvas, Uploader
+
+# For each ending of a file's name, what writes that file.
+Files = dict[str, Callable[[Path], object]]
 
 
 class Explorer(ui.VBox):
+    """`message` belongs under the main controls, and `saving` has its own."""
+
     def __init__(self) -> None:
-        super().__init__()
-        self.message = ui.HTML()
+        super().__init__(_dom_classes=["xailab", *NO_MATHS.split()])
+        self.message, self.saved = ui.HTML(_dom_classes=["xailab-message"]), ui.HTML()
         self.file_name = ui.Text("xailab", description="File name", layout={"width": "260px"})
-        self.save_figure = self.button(
-            "Save figure", partial(self._save, ".png", self._write_figure)
-        )
-        self.save_result = self.button(
-            "Save result", partial(self._save, ".npz", lambda path: self.result.save(path))
-        )
-        self.saving = row(self.file_name, self.save_figure, self.save_result)
+        figure: Files = {".png": self._write_figure}
+        self.save_figure = self.button("Save figure", lambda: self._save(figure), self.saved)
+        self.save_result = self.button("Save result", lambda: self._save(self.files()), self.saved)
+        self.saving = row(self.file_name, self.save_figure, self.save_result, self.saved)
         self._is_quiet = False
 
     @property
@@ -42,34 +48,47 @@ class Explorer(ui.VBox):
         figure: Figure = self.result.plot()
         return figure
 
-    def say(self, text: str, *, is_error: bool = False) -> None:
-        colour = "var(--jp-error-color1, #c00)" if is_error else "inherit"
-        self.message.value = (
-            f'<span style="color:{colour}">{html.escape(text)}</span>' if text else ""
-        )
+    def files(self) -> Files:
+        """All that is on show."""
+        return {".npz": self.result.save}
 
-    def attempt(self, action: Callable[[], object]) -> None:
+    def attempt(self, action: Callable[[], object], line: Any = None) -> None:
         """Run an action; if it fails, the widget says why instead of logging a traceback."""
         try:
             action()
         except Exception as error:
-            self.say(str(error) or type(error).__name__, is_error=True)
+            text = str(error) or type(error).__name__
+            if isinstance(error, OSError) and error.strerror:
+                text = f"Could not use {error.filename}: {error.strerror.lower()}."
+            (
+                line or self.message
+            ).value = f'<span class="xailab-error" role="alert">{html.escape(text)}</span>'
 
-    def on_change(self, action: Callable[[], object], *controls: Any) -> None:
+    def on_change(self, action: Callable[[], object], *controls: Any, trait: str = "value") -> None:
         for control in controls:
-            control.observe(lambda _: self._respond(action), "value")
+            control.observe(lambda _: self._respond(action), trait)
 
-    def button(self, text: str, action: Callable[[], object]) -> Any:
+    def button(self, text: str, action: Callable[[], object], line: Any = None) -> Any:
         made = ui.Button(description=text, layout={"width": "auto"})
-        made.on_click(lambda _: self._respond(action))
+        made.on_click(lambda _: self._respond(action, line))
         return made
 
-    def uploader(self, action: Callable[[Picture], object]) -> Any:
-        made = ui.FileUpload(accept="image/*", description="Your photo")
-        self.on_change(
-            lambda: made.value and action(read_image(bytes(made.value[-1]["content"]))), made
-        )
-        return made
+    def canvas(
+        self,
+        title: str,
+        size: tuple[int, int],
+        action: Callable[[str, Any], object],
+        tool: str = "",
+    ) -> Canvas:
+        return Canvas(title, size, lambda *event: self._respond(partial(action, *event)), tool)
+
+    def uploader(self, action: Callable[[str, Picture], object]) -> Uploader:
+        def opened(name: str, content: bytes | None) -> None:
+            if content is None:
+                raise ValueError(f"{name} is past the limit of {MAX_UPLOAD >> 20} MB.")
+            action(name, read_image(content))
+
+        return Uploader(lambda *file: self._respond(partial(opened, *file)))
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -80,24 +99,27 @@ class Explorer(ui.VBox):
         finally:
             self._is_quiet = before
 
-    def _respond(self, action: Callable[[], object]) -> None:
+    def _respond(self, action: Callable[[], object], line: Any = None) -> None:
         if not self._is_quiet:
-            self.say("")
-            self.attempt(action)
+            self.message.value = self.saved.value = ""
+            self.attempt(action, line)
 
     def _write_figure(self, path: Path) -> None:
         with atomic(path) as partial_file:
-            self.figure().savefig(partial_file, format="png", dpi=150)
+            self.figure().savefig(partial_file, format="png", dpi=200)
 
-    def _save(self, suffix: str, write: Callable[[Path], object]) -> None:
+    def _save(self, files: Files) -> None:
         """Save under the typed name, or a numbered one if that is taken."""
-        stem = self.file_name.value.strip().removesuffix(suffix) or "xailab"
-        names = (
-            f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in itertools.count(1)
-        )
-        path = next(path for name in names if not (path := Path(name).expanduser()).exists())
-        write(path)
-        self.say(f"Saved {path.resolve()}")
+        stem = self.file_name.value.strip().removesuffix(Path(f"x{min(files)}").suffix) or "xailab"
+        for number in itertools.count(1):
+            paths = [
+                Path(f"{stem}{f'-{number}' * (number > 1)}{end}").expanduser() for end in files
+            ]
+            if not any(path.exists() for path in paths):
+                break
+        for path, write in zip(paths, files.values(), strict=True):
+            write(path)
+        self.saved.value = html.escape(f"Saved {', '.join(str(path.resolve()) for path in paths)}")
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         kernel = getattr(get_ipython(), "kernel", None)
@@ -119,7 +141,6 @@ class StillExplorer(Explorer):
         self.children = [
             ui.Image(value=png(self.figure()), layout={"max_width": "100%"}),
             self.saving,
-            self.message,
         ]
 
     @property
@@ -136,13 +157,21 @@ def choice(description: str, options: Any, value: Any = None, width: int = 200) 
         options=list(options),
         description=description,
         layout={"width": f"{width}px"},
-        style={"description_width": "55px"},
+        style={"description_width": "50px"},
     )
     if value is not None:
         made.value = value
     return made
 
 
-def picture_box(side: int, name: str) -> Any:
-    layout = {"width": f"{side}px", "height": f"{side}px", "object_fit": "contain"}
-    return ui.Image(format="jpeg", layout=layout).add_class(f"xailab-{name}")
+def help_text(text: str) -> Any:
+    return ui.HTML(html.escape(text), _dom_classes=["xailab-help"])
+
+
+def scale_html(colours: ScalarMappable, meaning: str) -> str:
+    low, high = colours.get_clim()
+    stops = ", ".join(to_hex(tuple(one)) for one in colours.to_rgba(np.linspace(low, high, 9)))
+    bar = (
+        f'<span class="xailab-scale" style="background:linear-gradient(to right, {stops})"></span>'
+    )
+    return f"{low:.2g}{bar}{high:.2g} {meaning}"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import html
 from collections.abc import Callable
-from typing import Any
 
 import ipywidgets as ui
 import numpy as np
@@ -14,14 +13,18 @@ from ..images.masking import Masker, as_layers, blend
 from ..images.regions import Regions
 from ..images.zoom import Zoom
 from ..methods.explanation import Explanation
-from ..plots.raster import FOUND_BOX, jpeg, painted_regions, with_box
+from ..plots.raster import painted_regions
 from ..plots.style import centred_colours
 from ..shapley.estimation import Estimate
 from ..shapley.samples import Floats
-from .bars import ROW_HEIGHT, bars_html
-from .frame import Explorer, picture_box, row
+from .controls import PartList
+from .frame import Explorer, help_text, row, scale_html
 
-_SIDE = 300
+_SIZE = 215, 300
+PARTS_HELP = (
+    "Click a part to hide it, and hover for its value: what it adds on average, ± two standard "
+    "errors. In a picture, the arrow keys move a cursor and Enter clicks."
+)
 
 
 class PartsExplorer(Explorer):
@@ -32,32 +35,20 @@ class PartsExplorer(Explorer):
     ) -> None:
         super().__init__()
         self._result, self._measure = result, measure
-        self.masked, self.map = picture_box(_SIDE, "masked"), picture_box(_SIDE, "map")
-        self.reading, self.notes = ui.HTML().add_class("xailab-reading"), ui.HTML()
-        self.bars = ui.HTML(layout={"margin": "0"})
-        self.switches: dict[str, Any] = {}
-        self.sliders: dict[str, Any] = {}
-        self._rows: list[Any] = []
-        self._list = ui.VBox(layout={"flex": "none"})
-        self._layouts = [
-            ui.Layout(
-                width=f"{width}px",
-                height=f"{ROW_HEIGHT}px",
-                margin="0",
-                overflow="hidden",
-                align_items="center",
-            )
-            for width in (22, 135, 90, 250)
-        ]
+        self.masked = self.canvas("The masked picture", _SIZE, self._switch_part)
+        self.map = self.canvas("The map", _SIZE, self._switch_part)
+        self.reading = ui.HTML(_dom_classes=["xailab-reading"], layout={"width": f"{_SIZE[0]}px"})
+        self.scale, self.notes = ui.HTML(layout={"width": f"{_SIZE[0]}px"}), ui.HTML()
+        self.parts = PartList(layout={"max_width": "100%"})
+        self.on_change(self._show_masked, self.parts, trait="presence")
         self.show_all = self.button("Show all parts", self._show_all)
-        table = ui.HBox(
-            [self._list, self.bars],
-            layout={"max_height": "400px", "overflow": "auto", "align_items": "flex-start"},
+        columns = (
+            [self.masked, self.reading],
+            [self.map, self.scale],
+            [self.parts, row(self.show_all)],
         )
-        self.body = row(
-            ui.VBox([self.masked, self.reading]), self.map, ui.VBox([table, self.show_all])
-        )
-        self.children = [self.message, self.body, self.notes, self.saving]
+        self.body = ui.VBox([row(*map(ui.VBox, columns)), self.notes])
+        self.children = [self.message, self.body, help_text(PARTS_HELP), self.saving]
         self.set_scene(masker, result.regions, result.box)
         self.show_estimate(result.estimate, result.notes)
 
@@ -65,41 +56,36 @@ class PartsExplorer(Explorer):
     def result(self) -> Explanation:
         return self._result
 
-    @property
-    def presence(self) -> Floats:
-        return np.array(
-            [self.switches[name].value * self.sliders[name].value for name in self.sliders]
-        )
-
     def set_scene(self, masker: Masker, regions: Regions, box: Box | None) -> None:
         """Start on new regions, all visible. From here on all is drawn at the screen's size."""
-        self._zoom = zoom = Zoom(masker.regions.box, masker.picture.shape, 2 * _SIDE)
-        self._picture, self._labels = zoom.picture(masker.picture), zoom.labels(regions.labels)
+        self.zoom = zoom = Zoom(masker.regions.box, masker.picture.shape, 2 * max(_SIZE), box)
+        self.picture, self._labels = zoom.picture(masker.picture), zoom.labels(regions.labels)
         hidden = zoom.picture(masker.all_hidden)
-        self._layers = as_layers(self._picture, hidden, zoom.labels(masker.regions.labels))
+        self._layers = as_layers(self.picture, hidden, zoom.labels(masker.regions.labels))
         self._box = box
-        # Making widgets is slow, so rows are kept and relabelled.
-        self._rows += [self._new_row() for _ in range(len(regions) - len(self._rows))]
-        self.switches, self.sliders = {}, {}
-        for name, line in zip(regions.names, self._rows, strict=False):
-            self.switches[name], label, self.sliders[name] = line.children
-            label.value = f'<span style="white-space:nowrap">{html.escape(name)}</span>'
-        self._list.children = self._rows[: len(regions)]
-        self._show_all()
+        for canvas in (self.masked, self.map):
+            canvas.set_regions(self._labels)
+        with self.quietly():
+            self.parts.set_parts(regions.names)
+        self._show_masked()
 
     def show_estimate(self, estimate: Estimate | None, notes: list[str]) -> None:
-        values = np.zeros(len(self.sliders)) if estimate is None else estimate.values
-        self.map.value = jpeg(
-            painted_regions(self._picture, self._labels, centred_colours(values).to_rgba(values))
-        )
-        self.bars.value = "" if estimate is None else bars_html(values, estimate.errors)
-        state = "Not explained yet."
+        names = self.parts.names
+        values = np.zeros(len(names)) if estimate is None else estimate.values
+        colours = centred_colours(values)
+        self.map.show(painted_regions(self.picture, self._labels, colours.to_rgba(values)))
+        state, tips, self.parts.bars, self.scale.value = "Not explained yet.", names, [], ""
         if estimate is not None:
+            self.parts.show(estimate, colours)
+            self.scale.value = scale_html(colours, "")
+            tips = [
+                f"{name}: {bar['text']}" for name, bar in zip(names, self.parts.bars, strict=True)
+            ]
             state = (
                 f"{estimate.method}, {estimate.calls:,} calls: {estimate.full:.2f} with all "
-                "visible, "
-                f"{estimate.empty:.2f} with all hidden. Whiskers are two standard errors."
+                f"visible, {estimate.empty:.2f} with all hidden."
             )
+        self.masked.tips = self.map.tips = tips
         self.notes.value = html.escape(" ".join([state, *notes]))
 
     def read(self, presence: Floats) -> tuple[str, Box | None]:
@@ -110,29 +96,18 @@ class PartsExplorer(Explorer):
         value = self._measure(presence) if self._measure and np.isnan(known) else known
         return f"{self._result.quantity} = {value:.3f}", None
 
-    def _new_row(self) -> Any:
-        for_switch, for_label, for_slider, for_row = self._layouts
-        switch = ui.Checkbox(True, indent=False, layout=for_switch)
-        slider = ui.FloatSlider(
-            1, min=0, max=1, step=0.05, readout=False, continuous_update=False, layout=for_slider
-        )
-        self.on_change(self._show_masked, switch, slider)
-        return ui.HBox([switch, ui.HTML(layout=for_label), slider], layout=for_row).add_class(
-            "xailab-part"
-        )
+    def _switch_part(self, _: str, index: int) -> None:
+        self.parts.set_presence(self.parts.names[index], float(not self.parts.presence[index]))
 
     def _show_all(self) -> None:
-        with self.quietly():
-            for name in self.sliders:
-                self.switches[name].value, self.sliders[name].value = True, 1
-        self._show_masked()
+        self.parts.presence = [1.0] * len(self.parts.names)
 
     def _show_masked(self) -> None:
-        presence = self.presence
-        masked = blend(self._layers, presence[None].astype(np.float32))[0].astype(np.uint8)
-        masked = with_box(masked, self._box and self._zoom.box(self._box))
-        self.masked.value = jpeg(masked)
+        presence = np.array(self.parts.presence, float)
+        self.masked.show(blend(self._layers, presence[None].astype(np.float32))[0].astype(np.uint8))
         text, found = self.read(presence)
         self.reading.value = f"<b>{html.escape(text)}</b>"
-        if found is not None:
-            self.masked.value = jpeg(with_box(masked, self._zoom.box(found), FOUND_BOX))
+        boxes = {"chosen": self._box, "found": found}
+        self.masked.set_marks(
+            [(self.zoom.box(box), "", look) for look, box in boxes.items() if box]
+        )

@@ -1,82 +1,111 @@
-"""The explorer of a study: from the pictogram to the pedestrians behind one part's mean."""
+"""The explorer of a study: from a finding, a group, a part or a class to its examples."""
 
 from __future__ import annotations
 
 import html
-from functools import cache
+from typing import Any
 
 import ipywidgets as ui
+import numpy as np
 from matplotlib.figure import Figure
 
-from ..methods.explanation import Explanation
-from ..plots.raster import jpeg, painted_regions
-from ..plots.style import centred_colours, png
+from ..plots.pictogram import pictogram_labels
+from ..plots.raster import painted_regions
+from ..runs.files import save_table
+from ..studies.classifier_study import ClassifierStudy
 from ..studies.study_result import Study
-from .bars import bars_html
-from .frame import Explorer, choice, picture_box, row
+from .controls import Canvas, PartList
+from .examples import ClassifierExamples, DetectorExamples
+from .frame import Explorer, Files, help_text, row, scale_html
 
-_SIDE = 250
+_SIZE = 215, 250
 
 
 class StudyExplorer(Explorer):
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study | ClassifierStudy) -> None:
         super().__init__()
-        self._study, self._summary = study, study.summary()
-        self._explanation = cache(study.explanation)
-        pictogram = ui.Image(
-            value=png(study.plot()), layout={"width": "620px", "max_width": "100%"}
+        self._study = study
+        self._source: Any = (
+            DetectorExamples(study) if isinstance(study, Study) else ClassifierExamples(study)
         )
-        parts = self._summary["mean"].sort_values(ascending=False)
-        self.part = choice(
-            "Part",
-            [(f"{name} (mean {mean:+.3f})", name) for name, mean in parts.items()],
-            width=330,
+        groups = self._source.groups()
+        if not groups:
+            raise ValueError(f"There is nothing to explore: {study.headline}.")
+        lists: Any = {
+            "rows": 15,
+            "layout": {"width": "320px"},
+            "style": {"description_width": "65px"},
+        }
+        self.group = ui.Select(
+            options=[(one.title, one) for one in groups], description="Group", **lists
         )
-        self.pedestrian = ui.Select(rows=16, layout={"width": "330px"})
-        self.photo, self.map = picture_box(_SIDE, "photo"), picture_box(_SIDE, "map")
-        self.bars, self.notes = ui.HTML(), ui.HTML()
-        self.on_change(self._show_part, self.part)
-        self.on_change(self._show_pedestrian, self.pedestrian)
-        chooser = ui.VBox(
-            [self.part, ui.HTML("Pedestrians, the furthest from the mean first:"), self.pedestrian]
-        )
+        self.example = ui.Select(description="Examples", **lists)
+        self.photo, self.map = Canvas("The example", _SIZE), Canvas("Its map", _SIZE)
+        self.parts = PartList(editable=False, layout={"max_width": "100%"})
+        self.about, self.notes = ui.HTML(layout={"min_height": "2.8em"}), ui.HTML()
+        self.on_change(self._show_group, self.group)
+        self.on_change(self._show_example, self.example)
         self.children = [
-            row(pictogram, chooser),
-            row(self.photo, self.map, self.bars),
+            help_text(f"{study.headline}. Click a finding, a group or a part for its examples."),
+            row(*self._pictogram(), self.group, self.example),
+            self.about,
+            row(self.photo, self.map, self.parts),
             self.notes,
-            self.saving,
+            ui.HTML(scale_html(self._source.colours, self._source.meaning)),
             self.message,
+            self.saving,
         ]
-        self._show_part()
+        self._show_group()
 
     @property
-    def result(self) -> Explanation:
-        """The chosen pedestrian's."""
-        return self._explanation(self.pedestrian.value)
+    def result(self) -> Study | ClassifierStudy:
+        return self._study
 
     def figure(self) -> Figure:
         return self._study.plot()
 
-    def _show_part(self) -> None:
-        rows = self._study.behind(self.part.value)
-        with self.quietly():
-            self.pedestrian.options = [
-                (f"{value:+.3f}  {key}", key)
-                for key, value in zip(rows["pedestrian"], rows["relevance"], strict=True)
-            ]
-            self.pedestrian.index = 0
-        self._show_pedestrian()
+    def files(self) -> Files:
+        return {
+            ".html": self._study.report,
+            ".csv": lambda path: save_table(self._study.table, path),
+        }
 
-    def _show_pedestrian(self) -> None:
-        result = self.result
-        values = result.estimate.values
-        self.photo.value = jpeg(result.picture)
-        self.map.value = jpeg(
-            painted_regions(
-                result.picture, result.regions.labels, centred_colours(values).to_rgba(values)
-            )
+    def _pictogram(self) -> list[Canvas]:
+        study = self._study
+        if not (isinstance(study, Study) and study.has_parts and study.counts["detected"]):
+            return []
+        means = study.summary()["mean"]
+        labels = pictogram_labels(list(means.index), study.settings["level"])
+        if labels.max() < 0:
+            return []
+
+        def choose(_: str, index: int) -> None:
+            self.group.label = means.index[index]
+
+        self.pictogram = self.canvas("Mean relevance of each part", (170, 270), choose)
+        ground = np.full((*labels.shape, 3), 255, np.uint8)
+        self.pictogram.show(
+            painted_regions(ground, labels, self._source.colours.to_rgba(means.to_numpy()))
         )
-        self.bars.value = bars_html(values, result.estimate.errors, result.regions.names)
-        self.notes.value = html.escape(
-            " ".join([f"{self.pedestrian.value}, {result.headline}.", *result.notes])
-        )
+        self.pictogram.set_regions(labels)
+        self.pictogram.tips = [f"{part}: {mean:+.3f}" for part, mean in means.items()]
+        return [self.pictogram]
+
+    def _show_group(self) -> None:
+        self.about.value = html.escape(self.group.value.text)
+        with self.quietly():
+            self.example.options = self.group.value.examples
+            self.example.index = 0
+        self._show_example()
+
+    def _show_example(self) -> None:
+        view = self._source.view(self.example.value)
+        self.photo.show(view.picture)
+        self.photo.set_marks([(view.box, "", "chosen")] if view.box else [])
+        self.map.show(view.painted)
+        self.notes.value = html.escape(view.text)
+        if result := view.explanation:
+            self.parts.set_parts(result.regions.names)
+            self.parts.show(result.estimate, self._source.colours)
+            self.map.set_regions(result.regions.labels)
+            self.map.tips = [f"{name}: {value:+.3f}" for name, value in result.values.items()]

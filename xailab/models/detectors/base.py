@@ -72,6 +72,10 @@ class Detector:
         """The candidates with no short cut, so that none can decide between found and missed."""
         return self.detect([picture])[0]
 
+    def each_class(self, picture: Picture) -> list[tuple[Detector, Detections]]:
+        """This detector and its candidates, then the same for each other class that is in view."""
+        return [(self, self.reference(picture))]
+
     @property
     def finds_people(self) -> bool:
         """A class that has only a number is taken for people."""

@@ -15,6 +15,7 @@ from .base import MAX_ASPECT, class_index
 from .gradients import Candidates
 from .network import NetworkDetector
 from .patches import Prepared
+from .quality import CONFIDENT
 
 # Pyramids that halve and double their maps need sides that are multiples of this.
 _STRIDE = 32
@@ -90,11 +91,22 @@ class HuggingFaceDetector(NetworkDetector):
         output = self.module(pixel_values=pixels, **extras)
         return [output.logits, output.pred_boxes]
 
-    def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
-        logits, centred = (output.float().cpu() for output in outputs)
+    def classes_in_view(self, outputs: list[torch.Tensor], prepared: Prepared) -> dict[int, Any]:
+        is_confident = self._scores(outputs)[0].amax(0) >= CONFIDENT
+        return {
+            index: name
+            for index, name in self.module.config.id2label.items()
+            if is_confident[index]
+        }
+
+    def _scores(self, outputs: list[torch.Tensor]) -> torch.Tensor:
+        logits = outputs[0].float().cpu()
         # DETR has one more logit, for "no object"; its successors score each class on its own.
         competing = logits.shape[-1] > self.module.config.num_labels
-        scores = (logits.softmax(-1) if competing else logits.sigmoid())[..., self._label]
+        return logits.softmax(-1) if competing else logits.sigmoid()
+
+    def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
+        scores, centred = self._scores(outputs)[..., self._label], outputs[1].float().cpu()
         # Boxes are shares of the padded input, of which the picture fills `size`.
         height, width = (
             side * padded / filled

@@ -40,6 +40,7 @@ class NetworkDetector(Detector):
     checked: set[torch.Size] | None = None
 
     batch_size = 8
+    _label = 0
 
     def prepare(self, picture: Picture) -> Prepared:
         """The library's own preprocessing."""
@@ -93,6 +94,23 @@ class NetworkDetector(Detector):
 
     def input_size(self, picture: Picture) -> list[int]:
         return list(self.prepare(picture).size[::-1])
+
+    def classes_in_view(
+        self, outputs: list[torch.Tensor], prepared: Prepared
+    ) -> dict[int, str | int]:
+        """The index and name of each class that has a confident candidate."""
+        raise NotImplementedError
+
+    def each_class(self, picture: Picture) -> list[tuple[Detector, Detections]]:
+        with self.running():
+            prepared = self.prepare(picture)
+            outputs, detectors = self.forward(prepared.pixels, prepared), [self]
+            for index, name in self.classes_in_view(outputs, prepared).items():
+                if index != self._label:
+                    detectors.append(other := copy.copy(self))
+                    other._label, other.by_default = index, False
+                    other.settings = self.settings | {"label": name}
+            return [(one, one.decode(outputs, prepared)[0]) for one in detectors]
 
     def sharing(self) -> Detector:
         shared = copy.copy(self)

@@ -27,6 +27,11 @@ class Detections(NamedTuple):
     def where(self, keep: NDArray[np.bool_]) -> Detections:
         return Detections(self.boxes[keep], self.scores[keep])
 
+    def inside(self, shape: tuple[int, ...]) -> Detections:
+        """Clipped to a picture of this shape, without those of which nothing is left."""
+        clipped = Detections(self.boxes.clip(0, shape[1::-1] * 2), self.scores)
+        return clipped.where((clipped.boxes[:, 2:] - clipped.boxes[:, :2]).min(1) >= 2)
+
     def confident(self) -> list[Box]:
         """The boxes that score 0.5 or more, the surest first, without duplicates."""
         kept: list[Box] = []

@@ -18,6 +18,7 @@ from .base import MAX_ASPECT, class_index
 from .gradients import Candidates
 from .network import NetworkDetector
 from .patches import Prepared
+from .quality import CONFIDENT
 
 _COCO_NAMES = dict(enumerate(RetinaNet_ResNet50_FPN_Weights.DEFAULT.meta["categories"]))
 _MAX_CANDIDATES = 3000
@@ -37,7 +38,7 @@ class TorchvisionDetector(NetworkDetector):
         super().__init__(module, precision, accelerate)
         self._is_dense = isinstance(module, (RetinaNet, FCOS, SSD))
         count = self._class_count()
-        names = _COCO_NAMES if count == len(_COCO_NAMES) else {}
+        self._names = names = _COCO_NAMES if count == len(_COCO_NAMES) else {}
         self._label = class_index(1 if label is None and count == 2 else label, names, count)
         self._transform = transform = copy.deepcopy(module.transform).eval()
         if size is not None and transform.fixed_size:
@@ -90,6 +91,12 @@ class TorchvisionDetector(NetworkDetector):
         self._feature_names = list(named)
         maps = list(named.values())
         return [*maps, *self.module.head(maps).values()] if self._is_dense else maps
+
+    def classes_in_view(self, outputs: list[torch.Tensor], prepared: Prepared) -> dict[int, Any]:
+        mean, std = torch.tensor([prepared.mean, prepared.std]).to(prepared.pixels)[..., None, None]
+        (found,) = self.module([prepared.pixels[0] * std + mean])
+        indices = found["labels"][found["scores"] >= CONFIDENT].unique().tolist()
+        return {index: self._names.get(index, index) for index in indices}
 
     def candidates(self, outputs: list[torch.Tensor], prepared: Prepared) -> Candidates:
         count, levels = len(outputs[0]), len(self._feature_names)
