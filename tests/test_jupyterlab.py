@@ -104,26 +104,29 @@ def point_at_a_detection(page, explorer, folder):
         explorer.get_by_label("The masked picture"),
     )
     before, text = quality(reading), reading.inner_text()
-    page.mouse.move(*at(masked, 0.25, 0.4))
+    page.mouse.move(*at(masked, 0.1, 0.65))
     expect(explorer.locator(".xailab-tip", has_text=re.compile(r"torso: .* ±"))).to_be_visible()
-    page.mouse.click(*at(masked, 0.25, 0.4))
+    page.mouse.click(*at(masked, 0.1, 0.65))
     expect(explorer.get_by_role("checkbox", name="torso")).not_to_be_checked()
     expect(reading).not_to_have_text(text)
     assert quality(reading) < before - 0.02
 
-    explorer.get_by_label("Calls").fill("900")
+    explorer.get_by_label("Level").select_option(index=1)
+    expect(explorer.get_by_text("Not explained yet")).to_be_visible()
+    explorer.get_by_label("Calls").fill("250")
     explorer.get_by_role("button", name="Explain").dblclick()
-    expect(explorer.get_by_text(re.compile(r"auto, [3-9]\d calls"))).to_be_visible()
+    expect(explorer.get_by_text(re.compile(r"auto, [1-9]\d calls"))).to_be_visible()
     explorer.get_by_role("button", name="Stop", exact=True).click()
     expect(explorer.get_by_role("button", name="Explain")).to_be_enabled()
-    assert re.search(r"auto, \d\d calls", explorer.inner_text())
+    calls = re.search(r"auto, (\d+) calls", explorer.inner_text())
+    assert int(calls[1]) < 250
     screenshot(explorer, "detection")
 
     drag(page, explorer.get_by_label("The photo and its objects"), (0.75, 0.3), (0.95, 0.7))
     expect(explorer.get_by_role("button", name="your box", pressed=True)).to_be_visible()
     expect(explorer.get_by_text("misses this pedestrian")).to_be_visible()
     explorer.get_by_role("button", name=re.compile(r"person \d")).first.press("Enter")
-    expect(explorer.get_by_text(re.compile(r"auto, \d\d calls"))).to_be_visible()
+    expect(explorer.get_by_text(calls[0])).to_be_visible()
 
     noise = np.random.default_rng(0).integers(0, 256, (2300, 3000, 3), np.uint8)
     Image.fromarray(noise).save(file := folder / "big.bmp")

@@ -126,11 +126,11 @@ function render({ model, el }) {
   };
 
   // Otherwise JupyterLab takes the arrows and Enter for itself, anywhere in the explorer.
-  const attached = new ResizeObserver(() =>
-    el.closest(".xailab")?.setAttribute("data-lm-suppress-shortcuts", "true"),
-  );
-  attached.observe(frame);
-  return () => attached.disconnect();
+  const keepKeys = ({ target }) => {
+    if (target.closest?.(".xailab")) target.setAttribute("data-lm-suppress-shortcuts", "true");
+  };
+  document.addEventListener("focusin", keepKeys);
+  return () => document.removeEventListener("focusin", keepKeys);
 }
 
 export default { render };

@@ -49,7 +49,9 @@ class Canvas(AnyWidget):
         respond: Callable[[str, Any], object] | None = None,
         tool: str = "",
     ) -> None:
-        super().__init__(title=title, size=list(size), tool=tool, layout={"max_width": "100%"})
+        super().__init__(
+            title=title, size=list(size), tool=tool, layout={"max_width": "100%", "margin": "0"}
+        )
         self.respond, self._shape = respond or (lambda *_: None), (1, 1)
         self.on_msg(lambda _, content, __: self.respond(*content.popitem()))
 

@@ -81,8 +81,8 @@ class DetectionExplorer(PartsExplorer):
         self.children = [
             row(self.photo, self.upload, self.remove),
             self.scene,
-            row(self.view, self.segmenter, self.level, self.fill, self.method),
-            row(self.budget, self.explain, self.stop, self.message),
+            row(self.view, self.segmenter, self.level, self.fill),
+            row(self.method, self.budget, self.explain, self.stop, self.message),
             self.body,
             help_text(_HELP + PARTS_HELP),
             self.saving,

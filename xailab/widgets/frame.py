@@ -174,4 +174,4 @@ def scale_html(colours: ScalarMappable, meaning: str) -> str:
     bar = (
         f'<span class="xailab-scale" style="background:linear-gradient(to right, {stops})"></span>'
     )
-    return f"{low:.2g}{bar}{high:.2g} {meaning}"
+    return f"{low:.2g}{bar}{high:.2g}&emsp;{meaning}"
