@@ -24,7 +24,7 @@ BORDER = 16
 MEAN_COLOUR = (124, 116, 104)
 _INPAINT_RADIUS = 3
 _INPAINT_SIDE = 768
-_FITTED_PIXELS = 250_000
+_FITTED_PIXELS, _NOISE_PIECE = 250_000, 16_384
 
 
 def inpaint(picture: Picture, labels: Labels, near: Window, rng: np.random.Generator) -> Picture:
@@ -86,8 +86,12 @@ def _noise_like(colours: Picture, shape: tuple[int, ...], rng: np.random.Generat
     pixels = colours.reshape(-1, 3)
     # Grey pictures have a singular covariance; the nudge keeps its Cholesky factor defined.
     covariance = np.cov(pixels.T, bias=True) + 1e-6 * np.eye(3)
-    noise = rng.multivariate_normal(pixels.mean(0), covariance, shape, method="cholesky")
-    return np.rint(noise, out=noise).clip(0, 255, out=noise).astype(np.uint8)
+    noise, mean = np.empty((np.prod(shape), 3), np.uint8), pixels.mean(0)
+    # In pieces that fit the processor's cache.
+    for piece in np.array_split(noise, len(noise) // _NOISE_PIECE + 1):
+        drawn = rng.multivariate_normal(mean, covariance, len(piece), method="cholesky")
+        piece[:] = np.rint(drawn).clip(0, 255)
+    return noise.reshape(*shape, 3)
 
 
 FILLS: dict[str, Fill] = {

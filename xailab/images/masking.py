@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import cv2
 import numpy as np
@@ -14,7 +12,7 @@ from ..checks import entry
 from .boxes import window
 from .fills import BORDER, FILLS, Fill
 from .reading import Picture
-from .regions import Regions
+from .regions import MAX_REGIONS, Regions
 
 
 class Masker:
@@ -40,18 +38,15 @@ class Masker:
         )
 
     @cached_property
-    def layers(self) -> tuple[NDArray[Any], ...]:
-        """What `blend` needs, for the window."""
-        return as_layers(
-            self.picture[self.window],
-            self.all_hidden[self.window],
-            self.regions.labels[self.window],
-        )
+    def blend(self) -> Blend:
+        """Of the window alone."""
+        layers = self.picture, self.all_hidden, self.regions.labels
+        return Blend(*(layer[self.window] for layer in layers))
 
     def __call__(self, presence: ArrayLike) -> Picture:
         """The picture for one vector of presences: 1 shows a region, 0 hides it."""
         masked = self.picture.copy()
-        masked[self.window] = blend(self.layers, self.check(presence))[0]
+        masked[self.window] = self.blend(self.check(presence)[0])
         return masked
 
     def check(self, presence: ArrayLike) -> NDArray[np.float32]:
@@ -65,16 +60,16 @@ class Masker:
         return rows
 
 
-def as_layers(
-    picture: Picture, all_hidden: Picture, labels: NDArray[np.int16]
-) -> tuple[NDArray[Any], ...]:
-    original = picture.astype(np.float32)
-    return original, all_hidden - original, labels.clip(0).astype(np.int32)
+class Blend:
+    """p * picture + (1 - p) * fill, with p the presence of each pixel's region."""
 
+    def __init__(self, picture: Picture, all_hidden: Picture, labels: NDArray[np.int16]) -> None:
+        self._picture, self._all_hidden = picture, all_hidden
+        # The background is the same in both pictures, so it can count as any region.
+        self._labels = labels.clip(0).astype(np.uint8)
 
-def blend(layers: Sequence[Any], presence: Any) -> Any:
-    """p * image + (1 - p) * fill for a batch of p, on NumPy arrays or on any device's tensors."""
-    original, change, labels = layers
-    blended = (1 - presence)[:, labels, None] * change
-    blended += original
-    return blended.round()
+    def __call__(self, presence: NDArray[np.floating]) -> Picture:
+        table = np.zeros(MAX_REGIONS, np.float32)
+        table[: len(presence)] = presence
+        shown, hidden = (cv2.LUT(self._labels, shares) for shares in (table, 1 - table))
+        return np.asarray(cv2.blendLinear(self._picture, self._all_hidden, shown, hidden), np.uint8)

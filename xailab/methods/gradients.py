@@ -159,7 +159,7 @@ def _unit(values: Map) -> Map:
     return values / np.float32(max(np.sqrt(np.square(values, dtype=float).mean()), 1e-30))
 
 
-def _blurred(values: NDArray[np.generic], sigma: float) -> Map:
+def _blurred(values: NDArray[np.floating], sigma: float) -> Map:
     """With zeros outside: a mirror would draw peaks to the picture's edge."""
     blurred = cv2.GaussianBlur(values, (0, 0), sigma, borderType=cv2.BORDER_CONSTANT)
     return np.asarray(blurred, np.float32)

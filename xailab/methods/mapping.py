@@ -168,8 +168,9 @@ class Mapping:
     def _entry(self) -> MapMethod:
         method: Any = "regions" if self.method == "auto" else self.method
         found = method if callable(method) else MAPS[method]
-        is_own = not isinstance(found, MapMethod)
-        return MapMethod(name_of(method), partial(_own, found)) if is_own else found
+        if isinstance(found, MapMethod):
+            return found
+        return MapMethod(name_of(method), partial(_own, found))
 
     @property
     def _budgets(self) -> tuple[int, int, int] | None:
@@ -220,7 +221,7 @@ def class_maps(
 
 def picture_maps(mappings: Sequence[Mapping], case: PictureCase) -> list[Tensor]:
     """Each method's map (H, W)."""
-    shared = []
+    shared: list[Tensor] = []
     if cams := [one.cam for one in mappings if one.cam]:
         shared, _, _ = cam_maps(cams, case.network.model, case.network.inputs, None, case.place[0])
     return [case.on_picture(shared.pop(0)[0, 0]) if one.cam else one.draw(case) for one in mappings]

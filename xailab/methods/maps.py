@@ -209,7 +209,7 @@ def _of_pictures(
     asked = picture_cases(model, images, targets, others)
     count, title = asked.scores.size, mappings[0].title
     cases = tqdm(asked.cases(), title, count, disable=not progress, delay=2, leave=False)
-    drawn, layers = [], {}
+    drawn, layers = [], dict[str, None]()
     for case in cases:
         drawn.append(picture_maps(mappings, case))
         for one in filter(None, (mapping.cam for mapping in mappings)):
@@ -235,13 +235,9 @@ def _of_pictures(
 
 
 def _name(item: Any) -> str:
-    return (
-        item.key
-        if isinstance(item, Record)
-        else Path(item).name
-        if isinstance(item, (str, Path))
-        else ""
-    )
+    if isinstance(item, Record):
+        return item.key
+    return Path(item).name if isinstance(item, (str, Path)) else ""
 
 
 def _chosen(mapping: Mapping) -> dict[str, list[str]]:

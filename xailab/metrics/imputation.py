@@ -31,7 +31,8 @@ def _solved(plane: Pixels, known: Pixels) -> Pixels:
         share, total = (
             cv2.resize(a, half, interpolation=cv2.INTER_AREA) for a in (known, plane * known)
         )
-        coarse = _solved(total / np.maximum(share, 1e-6), (share > 0).astype(np.float32))
+        means = np.asarray(total / np.maximum(share, 1e-6), np.float32)
+        coarse = _solved(means, (share > 0).astype(np.float32))
         guess = cv2.resize(coarse, known.shape[::-1])
     free, counts = 1 - known, _around(np.ones_like(known))
 

@@ -72,14 +72,10 @@ class MapBatch:
         shares = self.shares[1 : None if self.box else -1].tolist()
         sides = (side for share in shares for side in (self.top(share), ~self.top(share)))
         empty = self.probability(0 * self.inputs)[:, None]
-        scores, full = (
-            self.scores(self.inputs * side[:, None] for side in sides),
-            self.original[:, None],
-        )
-        kept, hidden = (
-            torch.cat([empty, scores[:, ::2], full], 1),
-            torch.cat([full, scores[:, 1::2], empty], 1),
-        )
+        scores = self.scores(self.inputs * side[:, None] for side in sides)
+        full = self.original[:, None]
+        kept = torch.cat([empty, scores[:, ::2], full], 1)
+        hidden = torch.cat([full, scores[:, 1::2], empty], 1)
         return kept[:, : len(self.shares)], hidden[:, : len(self.shares)]
 
     def top(self, share: float) -> Tensor:

@@ -37,7 +37,8 @@ def densities(
     """
     full, empty = game(ends(len(areas)))
     root = np.linalg.cholesky(covariance + 1e-9 * np.eye(len(areas)))
-    mean, spread, shares = np.zeros(len(areas)), root, np.array(_FIRST_SHARES)
+    mean: Floats = np.zeros(len(areas))
+    spread, shares = root, np.array(_FIRST_SHARES)
     rows, outcomes, dropped = np.empty((0, len(areas))), np.empty(0), np.empty(0, bool)
     for batch in np.array_split(np.arange(calls), min(_ROUNDS, -(-calls // 4))):
         drops = batch % 2 == 1

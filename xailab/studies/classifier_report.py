@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,8 +11,10 @@ import pandas as pd
 from ..plots.page import Example, Page, Section, rates_table
 from ..plots.raster import heat_overlay, with_box
 from ..statistics import rate_with_interval
-from .classifier_study import ClassifierStudy
 from .findings import share_text
+
+if TYPE_CHECKING:
+    from .classifier_study import ClassifierStudy
 
 _KINDS_SHOWN, _PATCHES, _FINDING_EXAMPLES = 24, 4, 4
 _CHECKED = (
@@ -108,9 +111,8 @@ def _patches(study: ClassifierStudy, row: int) -> Example:
     patches = study.evidence(kind["class"])["kinds"][kind["kind"]]["patches"]
     square = np.resize(patches, (_PATCHES, *patches.shape[1:]))
     square[len(patches) :] = 255
-    return Example(
-        [np.vstack([np.hstack(square[:2]), np.hstack(square[2:])])], f"{row + 1}. {kind['class']}"
-    )
+    joined = np.vstack([np.hstack([*square[:2]]), np.hstack([*square[2:]])])
+    return Example([joined], f"{row + 1}. {kind['class']}")
 
 
 def _in_context(study: ClassifierStudy, row: int) -> list[Example]:

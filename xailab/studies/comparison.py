@@ -9,7 +9,8 @@ import pandas as pd
 
 from ..statistics import mean_with_interval
 from .evaluation import Evaluation
-from .study_result import Study, in_body_order
+from .study_result import Study
+from .study_table import in_body_order
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from ..models.detectors.base import Detector
 from ..models.detectors.loading import load_detector
 from ..runs.files import PathLike
 from ..runs.folder import RunFolder
-from ..shapley.estimation import Estimate, Sampling, estimate
+from ..shapley.estimation import Estimate, MethodName, Sampling, estimate
 from .pedestrian_runs import PedestrianRun, read_index, read_pieces
 from .study import game_of
 
@@ -183,7 +183,7 @@ def _curves(
             return {"left out": f"missed: {game.miss}"}
         n = game.n_players
         exact = estimate(game, n, "exact").values if 2**n <= most else np.full(n, np.nan)
-        for method in (sampling.method for sampling in samplings):
+        for method in (cast(MethodName, sampling.method) for sampling in samplings):
             found: Estimate | None = None
             for samples in (2**power for power in range(3, most.bit_length())):
                 earlier = found if method == "auto" else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from ..plots.page import Example, Page, Section, rates_table
 from ..plots.raster import painted_regions, with_box
 from ..plots.style import centred_colours
 from .findings import share_text
-from .study_result import Study
+
+if TYPE_CHECKING:
+    from .study_result import Study
 
 _EXAMPLES, _FINDING_EXAMPLES = 12, 4
 _CAUSES = {
@@ -95,11 +98,8 @@ def _sections(study: Study, photos: bool) -> Iterator[Section]:
 
 def _examples(study: Study, keys: Iterable[str], photos: bool) -> list[Example]:
     results = {key: study.explanation(key) for key in islice(keys, _EXAMPLES)}
-    colours, heights, examples = (
-        centred_colours(study.table["relevance"].quantile([0.01, 0.99])),
-        study.people["height"],
-        [],
-    )
+    colours = centred_colours(study.table["relevance"].quantile([0.01, 0.99]))
+    heights, examples = study.people["height"], []
     for key, result in results.items():
         picture = result.picture if photos else np.full_like(result.picture, 255)
         painted = painted_regions(

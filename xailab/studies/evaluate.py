@@ -88,10 +88,8 @@ def evaluate_cam(
         scorer = DetectionScorer(detector, mappings, names)
         pieces: dict[str, Any] = {str(task[0]): task for task in enumerate(signs)}
     else:
-        classifier, names = (
-            load_classifier(model),
-            chosen_metrics(metrics, [*METRICS, GRID_GAME, RANDOMISING]),
-        )
+        classifier = load_classifier(model)
+        names = chosen_metrics(metrics, [*METRICS, GRID_GAME, RANDOMISING])
         signs = signs if isinstance(signs, Signs) else _unlabelled(signs)
         classifier.logits(first := classifier.inputs(signs[:1]))
         signs = signs.for_classes(classifier.class_names) if signs.class_names else signs

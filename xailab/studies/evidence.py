@@ -74,10 +74,8 @@ class ClassEvidence:
         self, model: Classifier, mapping: Mapping, signs: list[Sign], hosts: list[Sign]
     ) -> None:
         self._model, self._precision, self._signs = model, mapping.precision, signs
-        self._label, self._rng = (
-            signs[0].label,
-            np.random.default_rng([mapping.seed, signs[0].label]),
-        )
+        self._label = signs[0].label
+        self._rng = np.random.default_rng([mapping.seed, self._label])
         self._inputs, pictures = model.inputs_and_pictures(signs)
         self._pictures, self._size = pictures.numpy(), tuple(self._inputs.shape[2:])
         self._hosts = model.inputs(hosts) if hosts else self._inputs[:0]
@@ -171,7 +169,8 @@ class ClassEvidence:
             unknown = rate_with_interval([], [])
             return _named("pasted", unknown) | _named("aside", unknown), np.nan
         patches = [kind[index] for index in np.resize(self._rng.permutation(len(kind)), len(hosts))]
-        tracks, rates, gains = [self._host_tracks[host] for host in hosts], {}, []
+        tracks, gains = [self._host_tracks[host] for host in hosts], []
+        rates: dict[str, float] = {}
         for name, places in (
             ("pasted", patches),
             ("aside", [one.aside(self._size) for one in patches]),

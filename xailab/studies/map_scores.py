@@ -214,10 +214,8 @@ def _of_pictures(
     cases: Iterator[PictureCase]
     if isinstance(saliency, Saliency):
         check_same_model(saliency, source_settings(model))
-        pictures, maps = (
-            (saliency.pictures[image] for image in saliency.image_indices),
-            saliency.maps,
-        )
+        pictures = (saliency.pictures[image] for image in saliency.image_indices)
+        maps = saliency.maps
         targets: list[Any] = [model] * len(maps)
         if isinstance(model, Detector):
             targets = [DetectionTarget(model, subject, "best") for subject in saliency.subjects]
@@ -225,11 +223,9 @@ def _of_pictures(
         scores = saliency.probabilities[saliency.image_indices, saliency.targets]
     else:
         asked = picture_cases(model, images, boxes, others)
-        cases, scores, maps = (
-            asked.cases(),
-            asked.scores.ravel(),
-            _counted(saliency, asked.scores.size),
-        )
+        cases = asked.cases()
+        scores = asked.scores.ravel()
+        maps = _counted(saliency, asked.scores.size)
     for case, given, score in zip(cases, maps, scores, strict=True):
         one, original = as_maps(given, case.size), torch.tensor([score])
         yield MapBatch(one, case.inputs[None], original, case.scores, box=case.box)

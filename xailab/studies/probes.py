@@ -37,7 +37,8 @@ def probes(
 
     def filled(picture: Picture, box: Box) -> list[NDArray[Any]]:
         regions = grid_regions(picture, box, rows=2, columns=1)
-        return [Masker(picture, regions, fill, 0).layers[1] for fill in fills if callable(fill)]
+        maskers = (Masker(picture, regions, fill, 0) for fill in fills if callable(fill))
+        return [one.all_hidden[one.window] - picture[one.window].astype("f4") for one in maskers]
 
     def parts(picture: Picture, box: Box) -> list[NDArray[Any]]:
         return [segmenting.players(picture, box).labels + 1]

@@ -109,10 +109,8 @@ def run_study(
         return ClassifierStudy.read(run.run(_as_signs(data), out, client, progress))
     if per_class is not None or precision is not None:
         raise ValueError("per_class and precision are for classifiers; see load_detector.")
-    sampling, detector = (
-        Sampling(method, _MOST_CALLS if budget is None else budget, seed, tolerance),
-        load_detector(model),
-    )
+    sampling = Sampling(method, _MOST_CALLS if budget is None else budget, seed, tolerance)
+    detector = load_detector(model)
     # A tolerance is its own rule for when to stop.
     is_frugal = budget is None and tolerance is None and method == "auto"
     about = segmenting.resolved(detector.finds_people).settings

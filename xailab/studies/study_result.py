@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import html
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -11,27 +11,22 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from ..body.parts import PLAYER_NAMES, name_at
+from ..body.parts import name_at
 from ..checks import check_choice
 from ..methods.explanation import Explanation
 from ..methods.losses import HALVES
 from ..runs.files import PathLike
 from ..runs.folder import RunFolder
-from ..statistics import mean_with_interval
 from .findings import Finding, detector_findings
 from .misses import groups_of, rates_by
 from .pedestrian_runs import read_index, read_pieces
+from .study_table import COLUMNS, OF_PARTS, in_body_order, means_by_part, study_table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 STATUSES = ("detected", "missed", "skipped")
 Status = Literal["detected", "missed"]
-_OF_PARTS = ("part", "relevance", "standard error", "share", "lost")
-_COLUMNS = (
-    "pedestrian", *_OF_PARTS, "status", "reason", "full", "hidden", "calls", "height", "occlusion",
-    "truncation", "input", "image", "part map", *(f"lost without the {half}" for half in HALVES),
-)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,14 +57,13 @@ class Study:
     @classmethod
     def read(cls, folder: RunFolder, index: dict[str, Any] | None = None) -> Study:
         index = index or read_index(folder)
-        pieces = read_pieces(folder, index["keys"])
-        table = pd.DataFrame((row for piece in pieces for row in _rows(*piece)), columns=_COLUMNS)
+        table = study_table(read_pieces(folder, index["keys"]))
         return cls(table, folder.manifest()[1] | {"data": index["data"]}, folder)
 
     @property
     def people(self) -> pd.DataFrame:
         """A row for each pedestrian: status, cause of a miss, q, size and your own columns."""
-        rows = self.table.drop_duplicates("pedestrian").drop(columns=list(_OF_PARTS))
+        rows = self.table.drop_duplicates("pedestrian").drop(columns=list(OF_PARTS))
         return rows.set_index("pedestrian").assign(missed=lambda rows: rows["status"] == "missed")
 
     @property
@@ -105,7 +99,7 @@ class Study:
     @property
     def factors(self) -> list[str]:
         """The columns by which misses are counted: those that the data set gives, and yours."""
-        own = (name for name in self.table if name not in _COLUMNS)
+        own = (name for name in self.table if name not in COLUMNS)
         names = ["height", "occlusion", "truncation", *map(str, own)]
         return [name for name in names if self._explained()[name].notna().any()]
 
@@ -121,7 +115,7 @@ class Study:
         """
         keys, added = self.table["pedestrian"], {}
         for name, values in columns.items():
-            if name in (*_COLUMNS, "missed"):
+            if name in (*COLUMNS, "missed"):
                 raise ValueError(f"A study has a column {name!r} already; choose another name.")
             added[name] = keys.map(values)
             if len(keys) and added[name].isna().all():
@@ -183,9 +177,9 @@ class Study:
             each = merged.groupby(["pedestrian", "image", "height", "part"], as_index=False)
             rows = each[["relevance"]].sum()
         if heights is None:
-            return _means_by_part(rows)
+            return means_by_part(rows)
         bands = rows.groupby(groups_of(rows["height"], heights), observed=False)
-        return pd.concat({name: _means_by_part(some) for name, some in bands}, names=["height"])
+        return pd.concat({name: means_by_part(some) for name, some in bands}, names=["height"])
 
     def mean_map(self, status: Status = "detected") -> NDArray[np.float64]:
         """The mean relevance at each place in and around the box, for any class.
@@ -263,10 +257,8 @@ class Study:
         return self.table[self.table["status"] == check_choice("status", status, STATUSES[:2])]
 
     def _losses(self) -> pd.DataFrame:
-        people, columns = (
-            self.table.drop_duplicates("pedestrian"),
-            ["pedestrian", "image", "part", "lost"],
-        )
+        people = self.table.drop_duplicates("pedestrian")
+        columns = ["pedestrian", "image", "part", "lost"]
         halves = (people.assign(part=one, lost=people[f"lost without the {one}"]) for one in HALVES)
         rows = pd.concat([some[columns] for some in (self.table, *halves)], ignore_index=True)
         return rows.dropna(subset=["lost"]).astype({"lost": bool})
@@ -282,48 +274,3 @@ class Study:
         lines = [self.headline, *(one.text for one in self.findings)]
         words = "".join(f'<p class="{NO_MATHS}">{html.escape(line)}</p>' for line in lines)
         return picture + words + table_html(self.summary() if self.has_parts else self.miss_rates())
-
-
-def in_body_order(parts: pd.Series) -> list[str]:
-    present = list(parts.unique())
-    return [name for name in PLAYER_NAMES if name in present] + [
-        name for name in present if name not in PLAYER_NAMES
-    ]
-
-
-def _means_by_part(rows: pd.DataFrame) -> pd.DataFrame:
-    groups = dict(list(rows.groupby("part")))
-    parts = in_body_order(rows["part"])
-    means = [mean_with_interval(groups[part]["relevance"], groups[part]["image"]) for part in parts]
-    return pd.DataFrame(means, pd.Index(parts, name="part"), ["mean", "low", "high", "count"])
-
-
-def _rows(key: str, piece: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    shares = {name: piece.get(name) for name in ("occlusion", "truncation")}
-    about = {"pedestrian": key, "height": piece["height"]}
-    about |= {name: np.nan if share is None else share for name, share in shares.items()}
-    if "skipped" in piece:
-        yield about | {"status": "skipped", "reason": piece["skipped"]}
-        return
-    result, losses = Explanation.from_content(piece["explanation"]), piece["losses"]
-    about |= {
-        "status": "missed" if result.miss else "detected",
-        "reason": result.miss or result.regions.note,
-        "full": result.full,
-        "hidden": result.hidden,
-        "calls": result.calls,
-        "input": " x ".join(map(str, result.settings.get("input") or ())),
-        "image": result.settings["picture"],
-        "part map": piece["part map"],
-        **{f"lost without the {half}": losses.get(half) for half in HALVES},
-    }
-    values, errors = result.estimate.values, result.estimate.errors
-    total = np.abs(values).sum() or np.nan
-    for part, value, error in zip(result.regions.names, values, errors, strict=True):
-        yield about | {
-            "part": part,
-            "relevance": value,
-            "standard error": error,
-            "share": value / total,
-            "lost": losses.get(part),
-        }

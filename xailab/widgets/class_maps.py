@@ -110,11 +110,9 @@ class ClassMaps:
                 raise ValueError(
                     f"{asked.method} cannot be made again here; choose another method."
                 )
-            mapping, inputs, targets = (
-                self._methods[asked.method],
-                self._inputs(asked.image),
-                [asked.target],
-            )
+            mapping = self._methods[asked.method]
+            inputs = self._inputs(asked.image)
+            targets = [asked.target]
             if mapping.cam:
                 # The classes on offer share one forward pass, so changing class needs no call.
                 targets = list(dict.fromkeys(targets + self.classes(asked.image)))

@@ -7,7 +7,6 @@ from functools import partial
 from typing import Any
 
 import ipywidgets as ui
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
@@ -67,10 +66,8 @@ class ClassifierExplorer(Explorer):
         self.show_metrics = ui.Checkbox(
             False, description="Metrics", indent=False, layout={"width": "90px"}
         )
-        self.clear, self.upload = (
-            self.button("Clear paint", self._clear),
-            self.uploader(self._add_photo),
-        )
+        self.clear = self.button("Clear paint", self._clear)
+        self.upload = self.uploader(self._add_photo)
         self.whole = Canvas("The whole photo, and the part that the model sees", (200, 200))
         self.panes = [
             _Pane(
@@ -180,7 +177,8 @@ class ClassifierExplorer(Explorer):
                 pane.picture.show(seen.picture)
                 raise
             overlay = heat_overlay(seen.picture, found.maps[0], self.opacity.value)
-            pane.picture.show(np.where(seen.painted[..., None], np.uint8(MEAN_COLOUR), overlay))
+            overlay[seen.painted > 0] = MEAN_COLOUR
+            pane.picture.show(overlay)
             lines = ["This map is blank: nothing speaks for the class."] * int(found.blank[0])
             if self._painted is not None:
                 before, after = seen.probabilities[asked.target], self._painted[asked.target]

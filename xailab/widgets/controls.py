@@ -36,11 +36,9 @@ class Canvas(AnyWidget):
     _esm, _css = _source("canvas.js"), _source("style.css")
     image, labels = _synced(traits.Bytes()), _synced(traits.Bytes())
     marks, tips, size = (_synced(traits.List()) for _ in range(3))
-    title, tool, aspect = (
-        _synced(traits.Unicode()),
-        _synced(traits.Unicode()),
-        _synced(traits.Float(1)),
-    )
+    title = _synced(traits.Unicode())
+    tool = _synced(traits.Unicode())
+    aspect = _synced(traits.Float(1))
 
     def __init__(
         self,

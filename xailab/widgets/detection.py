@@ -57,10 +57,8 @@ class DetectionExplorer(PartsExplorer):
         level = first.adopt(result, self._play, source)
 
         self.photo = choice("Photo", [(f"1. {first.name}", first)], width=260)
-        self.upload, self.remove = (
-            self.uploader(self._add_photo),
-            self.button("Remove photo", self._remove_photo),
-        )
+        self.upload = self.uploader(self._add_photo)
+        self.remove = self.button("Remove photo", self._remove_photo)
         self.scene = self.canvas("The photo and its objects", (860, 300), self._point, "box")
         self.view = choice("Show", ["parts", "pixels"], width=140)
         self.segmenter = choice("Parts", self._segmenters, source, 170)
@@ -71,10 +69,8 @@ class DetectionExplorer(PartsExplorer):
         self.budget = ui.BoundedIntText(
             max(128, 2 * result.calls), min=2, max=2**20, step=32, description="Calls", **narrow
         )
-        self.explain, self.stop = (
-            self.button("Explain", self._start),
-            self.button("Stop", self._stopping.set),
-        )
+        self.explain = self.button("Explain", self._start)
+        self.stop = self.button("Stop", self._stopping.set)
         self.stop.disabled = True
         self.on_change(self._switch, self.photo, self.segmenter, self.level, self.fill, self.method)
         self.on_change(self._show_map, self.view)
@@ -199,10 +195,8 @@ class DetectionExplorer(PartsExplorer):
         self.wait()
         if not self._is_ready:
             return self._switch()
-        method, work = (
-            self.method.value,
-            partial(self._in_turn, self._thing.map_pixels, self.budget.value),
-        )
+        method = self.method.value
+        work = partial(self._in_turn, self._thing.map_pixels, self.budget.value)
         if self.view.value == "parts":
             if (earlier := self._play.estimates.get(method)) and earlier.calls >= self.budget.value:
                 self.budget.value = 2 * earlier.calls

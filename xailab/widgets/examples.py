@@ -95,7 +95,9 @@ class ClassifierExamples:
         self._evidence = lru_cache(8)(study.evidence)
 
     def groups(self) -> list[Group]:
-        study, pictures, kinds = self.study, {}, {}
+        study = self.study
+        pictures: dict[str, list[tuple[str, Any]]] = {}
+        kinds: dict[tuple[Any, ...], list[tuple[str, Any]]] = {}
         for name in study.labels:
             evidence = self._evidence(name)
             pictures[name] = [
@@ -143,10 +145,8 @@ class ClassifierExamples:
     def view(self, key: Any) -> View:
         if isinstance(key, int):
             assert self._errors is not None
-            picture, name = (
-                self._errors.pictures[key // 2],
-                self._errors.settings["images"][key // 2],
-            )
+            picture = self._errors.pictures[key // 2]
+            name = self._errors.settings["images"][key // 2]
             return View(
                 picture,
                 heat_overlay(picture, self._errors.maps[key]),

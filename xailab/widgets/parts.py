@@ -9,7 +9,7 @@ import ipywidgets as ui
 import numpy as np
 
 from ..images.boxes import Box
-from ..images.masking import Masker, as_layers, blend
+from ..images.masking import Blend, Masker
 from ..images.regions import Regions
 from ..images.zoom import Zoom
 from ..methods.explanation import Explanation
@@ -61,7 +61,7 @@ class PartsExplorer(Explorer):
         self.zoom = zoom = Zoom(masker.regions.box, masker.picture.shape, 2 * max(_SIZE), box)
         self.picture, self._labels = zoom.picture(masker.picture), zoom.labels(regions.labels)
         hidden = zoom.picture(masker.all_hidden)
-        self._layers = as_layers(self.picture, hidden, zoom.labels(masker.regions.labels))
+        self._blend = Blend(self.picture, hidden, zoom.labels(masker.regions.labels))
         self._box = box
         for canvas in (self.masked, self.map):
             canvas.set_regions(self._labels)
@@ -104,7 +104,7 @@ class PartsExplorer(Explorer):
 
     def _show_masked(self) -> None:
         presence = np.array(self.parts.presence, float)
-        self.masked.show(blend(self._layers, presence[None].astype(np.float32))[0].astype(np.uint8))
+        self.masked.show(self._blend(presence))
         text, found = self.read(presence)
         self.reading.value = f"<b>{html.escape(text)}</b>"
         boxes = {"chosen": self._box, "found": found}

@@ -108,10 +108,8 @@ class Thing:
         key = source, level_key(regions, level), fill
         if key not in self.plays:
             margin: Any = "auto" if like["hides more"] else like["margin"]
-            masking, merged = (
-                Masking(fill, margin, like["match"], like["surroundings"]),
-                at_level(regions, level),
-            )
+            masking = Masking(fill, margin, like["match"], like["surroundings"])
+            merged = at_level(regions, level)
             # Whose a box is depends on the outline, so only one segmenter's games are alike.
             if alike := [play for (own, *_), play in self.plays.items() if own == source]:
                 game = alike[-1].game.variant(merged, masking)
@@ -148,10 +146,8 @@ class Photo:
         self.things: list[Thing] = []
         for each, found in detector.each_class(picture):
             inside = found.inside(picture.shape)
-            boxes, label = (
-                sorted(inside.confident(), key=area, reverse=True),
-                each.settings["label"],
-            )
+            boxes = sorted(inside.confident(), key=area, reverse=True)
+            label = each.settings["label"]
             for box in boxes:
                 score = inside.scores[iou(inside.boxes, box) > 0.999].max()
                 caption = f"{label if isinstance(label, str) else 'object'} {score:.2f}"

@@ -195,10 +195,7 @@ class Accelerated:
     def for_masker(self, masker: Masker) -> Accelerated:
         """The same recording, for another fill or other regions in the same window."""
         other = copy.copy(self)
-        with self._detector.running():
-            other._patches = InputPatches(
-                self._detector.prepare, self._prepared, masker, self._patches.rect
-            )
+        other._patches = self._patches.for_masker(masker)
         return other
 
     def outputs(self, presences: NDArray[np.float32]) -> list[torch.Tensor]:

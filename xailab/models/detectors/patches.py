@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from torchvision.transforms.v2.functional import resize
 
 from ...images.boxes import bounding_box, window
-from ...images.masking import Masker, blend
+from ...images.masking import Masker
 from ...images.reading import Picture
 from ..incremental.nodes import Rect
 
@@ -38,19 +39,11 @@ class InputPatches:
     """Maps presences (n, k) to the content (n, 3, h, w) of `rect` in the network's input."""
 
     def __init__(
-        self,
-        prepare: Callable[[Picture], Prepared],
-        prepared: Prepared,
-        masker: Masker,
-        rect: Rect | None = None,
+        self, prepare: Callable[[Picture], Prepared], prepared: Prepared, masker: Masker
     ) -> None:
         self._prepare, self._prepared, self._masker = prepare, prepared, masker
-        self.rect = rect or self._reach()
-        device = prepared.pixels.device
-        self._layers = [torch.from_numpy(layer).to(device) for layer in masker.layers]
-        picture = torch.tensor(masker.picture, device=device).permute(2, 0, 1)[None]
-        self._rows = picture[:, :, masker.window[0]].clone()
-        self._columns = self._resize_across(picture)
+        self.rect = self._reach()
+        self._columns = self._resize_across(masker.picture[None])
 
         # A GPU resizes bytes through floats, which rounds once where the strips round twice.
         probe = np.linspace(0, 0.5, len(masker.regions), dtype=np.float32)[None]
@@ -61,6 +54,12 @@ class InputPatches:
 
     def __call__(self, presences: NDArray[np.float32]) -> torch.Tensor:
         return self._by_strips(presences) if self._strips_agree else self._in_full(presences)
+
+    def for_masker(self, masker: Masker) -> InputPatches:
+        """For another fill or other regions in the same window."""
+        other = copy.copy(self)
+        other._masker = masker
+        return other
 
     def _reach(self) -> Rect:
         """Where the input differs between a black and a white window, with room for rounding."""
@@ -80,9 +79,9 @@ class InputPatches:
     def _by_strips(self, presences: NDArray[np.float32]) -> torch.Tensor:
         """A resize goes across and then down, so changed rows and then columns are enough."""
         prepared, (rows, columns), count = self._prepared, self._masker.window, len(presences)
-        blended = blend(self._layers, torch.from_numpy(presences).to(prepared.pixels.device))
-        strip = self._rows.repeat(count, 1, 1, 1)
-        strip[..., columns] = blended.permute(0, 3, 1, 2)
+        strip = self._masker.picture[None, rows].repeat(count, 0)
+        for picture, presence in zip(strip, presences, strict=True):
+            picture[:, columns] = self._masker.blend(presence)
         tall = self._columns.repeat(count, 1, 1, 1)
         tall[:, :, rows] = self._resize_across(strip)
         resized = self._resize(tall, prepared.size[0], tall.shape[3])[
@@ -96,7 +95,9 @@ class InputPatches:
         patches[:, :, : resized.shape[2], : resized.shape[3]] = (resized - mean) / std
         return patches
 
-    def _resize_across(self, pixels: torch.Tensor) -> torch.Tensor:
+    def _resize_across(self, pictures: Picture) -> torch.Tensor:
+        pixels = torch.from_numpy(np.require(pictures, requirements="CW"))
+        pixels = pixels.to(self._prepared.pixels.device).permute(0, 3, 1, 2)
         wide = self._resize(pixels, pixels.shape[2], self._prepared.size[1])
         return wide[..., self.rect.left : self.rect.right].clone()
 
