@@ -42,13 +42,6 @@ def joined(games, players, first=0):
     return game, truth, np.concatenate([areas / areas.sum() for _, areas in parts])
 
 
-def camvid():
-    """CamVid's pedestrians, as COCO JSON beside the other data sets."""
-    import xailab as xl
-
-    return xl.datasets.coco(data_folder("camvid") / "pedestrians.json")
-
-
 def data_folder(name):
     return Path(os.environ["XAILAB_DATA"], name)
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from common import camvid, report
+from common import report
 
 import xailab as xl
 from tools.segmenter.people import most_overlapped
@@ -61,7 +61,7 @@ def remember_passes():
 def groups():
     everyone = xl.datasets.penn_fudan()
     return {
-        "CamVid": camvid(),
+        "CamVid": xl.datasets.pedestrians_named("camvid"),
         "Penn-Fudan, 100 biggest": everyone.biggest(100),
         "Penn-Fudan, most overlapped": most_overlapped(everyone),
     }

@@ -7,13 +7,12 @@ games/tuning may shape the `auto` estimator; those in games/held-out must have n
 from pathlib import Path
 
 import numpy as np
-from common import camvid
 
 import xailab as xl
 from xailab.shapley.samples import every_coalition
 
 GAMES = Path(__file__).parent / "games"
-DATA = {"penn_fudan": xl.datasets.penn_fudan, "kitti": xl.datasets.kitti, "camvid": camvid}
+
 # Group, data set, players, fill and the detector's input size. From the last number on, in the
 # order of box area, each takes the first pedestrian who is detected and has that many players.
 PLAN = [
@@ -29,7 +28,7 @@ PLAN = [
 
 
 def first_game(data, players, fill, size, rank):
-    detector, people = xl.load_detector(size=size), DATA[data]()
+    detector, people = xl.load_detector(size=size), xl.datasets.pedestrians_named(data)
     for person in people.biggest(len(people))[rank:]:
         regions = xl.segment_body(person.image, person.box)
         if len(regions) == players:

@@ -10,7 +10,7 @@ from functools import partial
 import cv2
 import numpy as np
 import pandas as pd
-from common import camvid, data_folder, report, seconds
+from common import data_folder, report, seconds
 from PIL import Image
 from scipy.io import loadmat
 
@@ -102,7 +102,7 @@ def camvid_people():
         (files[one["image_id"]], *one["bbox"][:2]): one["mask_value"]
         for one in labels["annotations"]
     }
-    for person in camvid():
+    for person in xl.datasets.pedestrians_named("camvid"):
         mask = np.asarray(Image.open(folder / "masks" / f"{person.source.stem}.png"))
         yield person, mask == values[person.source.name, *person.box[:2]]
 

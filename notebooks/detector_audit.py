@@ -28,6 +28,7 @@ data = "samples"  # or camvid, kitti, eurocity, citypersons, penn_fudan
 count = None  # a random sample of them; None takes all
 model = "facebook/detr-resnet-50"
 size = 160  # None keeps the model's own
+precision = "float32"
 photos = True  # False leaves them out of the report
 figures = None
 runs = "../runs/lab"
@@ -37,7 +38,7 @@ import xailab as xl
 
 report = xl.Report(figures, "detector_audit")
 pedestrians = xl.datasets.pedestrians_named(data).sample(count)
-detector = xl.load_detector(model, size=size)
+detector = xl.load_detector(model, size=size, precision=precision)
 study = xl.run_study(detector, pedestrians, f"{runs}/detector-audit", occluders=True)
 study.report(f"{figures or runs}/detector_audit.html", photos=photos)
 study

@@ -98,7 +98,7 @@ def test_a_plain_function_gets_the_methods_without_gradients(finish, kind):
     ]
     assert results[0].full == pytest.approx(results[1].full, abs=1e-5)
     assert results[0].hidden == pytest.approx(results[1].hidden, abs=1e-5)
-    with pytest.raises(ValueError, match=r"plain function.*explain_classification"):
+    with pytest.raises(ValueError, match=r"plain function.*xl\.saliency"):
         xl.shapley_cam(function, PHOTO)
 
 

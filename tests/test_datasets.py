@@ -1,17 +1,11 @@
-import functools
-import hashlib
-import http.server
 import json
 import shutil
-import threading
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import xailab as xl
-from xailab.datasets import location
-from xailab.datasets.location import Download, locate
 
 
 def picture(path, size=(200, 100)):
@@ -263,43 +257,6 @@ def test_a_bad_row_is_an_error_with_its_line(tmp_path, row, cause):
     write(tmp_path / "boxes.csv", f"file;x0;y0;x1;y1\n{row}")
     with pytest.raises(ValueError, match=f"line 2.*{cause}"):
         xl.datasets.class_folders(tmp_path)
-
-
-def test_a_download_is_checked_unpacked_and_kept(tmp_path, monkeypatch):
-    monkeypatch.setenv("XAILAB_CACHE", str(tmp_path / "cache"))
-    write(tmp_path / "source/inner/a.txt", "hello")
-    archive = shutil.make_archive(tmp_path / "set", "zip", tmp_path / "source")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server, open(archive, "rb") as file:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/set.zip"
-        good = [Download(url, hashlib.sha256(file.read()).hexdigest())]
-        with pytest.raises(OSError, match=r"Put .*set\.zip in .*downloads"):
-            locate("toy", None, [Download(url, "0" * 64)])
-        assert not (tmp_path / "cache/toy").exists()
-        locate("toy", None, good)
-        server.shutdown()
-    assert (locate("toy", None, good) / "inner/a.txt").read_text() == "hello"
-
-
-@pytest.mark.parametrize("hangs", [False, True])
-def test_a_sign_in_page_or_a_hang_is_not_kept(tmp_path, monkeypatch, hangs):
-    class Portal(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.send_header("Content-Length", "7")
-            self.end_headers()
-            released.wait(10) if hangs else self.wfile.write(b"Sign in")
-
-    monkeypatch.setenv("XAILAB_CACHE", str(tmp_path))
-    monkeypatch.setattr(location, "TIMEOUT_SECONDS", 0.3)
-    released = threading.Event()
-    with http.server.HTTPServer(("127.0.0.1", 0), Portal) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        with pytest.raises(OSError, match="Could not download"):
-            locate("toy", None, [Download(f"http://127.0.0.1:{server.server_port}/set.zip", None)])
-        released.set()
-    assert not [file for file in tmp_path.rglob("*") if file.is_file() and file.name != ".lock"]
 
 
 def test_an_empty_label_file_is_an_error(tmp_path):

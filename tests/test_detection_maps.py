@@ -64,7 +64,7 @@ def test_a_target_of_whole_pictures():
 
 def test_a_detectors_methods_are_scored_beside_a_blob_on_the_box(tmp_path):
     people = Pedestrians(
-        "toys", tuple(Pedestrian(f"p{n}", toys.scene(n)[0], toys.BOX) for n in range(3))
+        "toys", tuple(Pedestrian(f"p{n}", toys.scene(n)[0], toys.BOX) for n in range(5))
     )
     evaluation = xl.evaluate_cam(needs_the_head, people, tmp_path, metrics=["gap"])
     assert evaluation.table.loc["pointing game", "Centred, sigma 0.2"] == 1

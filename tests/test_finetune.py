@@ -1,4 +1,5 @@
 import importlib
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -41,6 +42,7 @@ def test_learns_and_reloads_with_names_and_preprocessing(tmp_path):
 def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, focus):
     options = TINY | {"epochs": 2, "focus": focus}
     whole, steps = xl.finetune(SIGNS, tmp_path / "whole", **options), []
+    undisturbed = math.ceil(2 * len(xl.Recipe().split(SIGNS)[0]) / xl.Recipe().batch_size)
 
     def interrupt_once(*arguments):
         steps.append(1)
@@ -56,7 +58,7 @@ def test_an_interrupted_run_ends_like_an_undisturbed_one(tmp_path, monkeypatch, 
         xl.load_classifier(tmp_path / "cut")
     resumed = xl.finetune(SIGNS, tmp_path / "cut", **options)
     torch.testing.assert_close(resumed.module.state_dict(), whole.module.state_dict())
-    assert len(steps) < 12
+    assert len(steps) == undisturbed + 1
 
 
 def test_focus_redraws_its_share_from_the_missed_signs():
@@ -70,9 +72,26 @@ def test_focus_redraws_its_share_from_the_missed_signs():
 
 
 def test_a_bad_argument_does_not_block_the_corrected_call(tmp_path):
-    with pytest.raises(ValueError, match="Swin"):
-        xl.finetune(SIGNS, tmp_path, **TINY, architecture="resnet18")
+    with pytest.raises(ValueError, match="no architecture"):
+        xl.finetune(SIGNS, tmp_path, **TINY, architecture="swim")
     assert xl.finetune(SIGNS, tmp_path, **TINY, epochs=0.2).class_names == SIGNS.class_names
+
+
+@pytest.mark.parametrize("architecture", ["test_resnet", "test_vit", "test_efficientnet"])
+def test_any_timm_model_trains_and_reloads(tmp_path, architecture):
+    options = {"architecture": architecture, "pretrained": False, "size": 64, "epochs": 6}
+    model = xl.finetune(SIGNS, tmp_path, **options, learning_rate=2e-3, distort=False)
+    # Guessing among six classes would leave the loss at log 6.
+    assert model.history["training loss"].iloc[-1] < np.log(6)
+    np.testing.assert_array_equal(
+        xl.load_classifier(tmp_path).predict(SIGNS[:4]), model.predict(SIGNS[:4])
+    )
+
+
+def test_only_the_guided_recipe_scores_positions_and_it_needs_a_grid(tmp_path):
+    assert not xl.Recipe().scores_positions
+    with pytest.raises(ValueError, match="Use the plain recipe for test_vit"):
+        xl.finetune(SIGNS, tmp_path, recipe="guided", architecture="test_vit", pretrained=False)
 
 
 def test_an_older_revisions_model_loads_but_its_checkpoint_does_not_go_on(tmp_path, monkeypatch):
@@ -107,5 +126,5 @@ def test_only_the_flip_option_mirrors_a_sign_and_boxes_follow(flip):
 
 
 def test_a_mistyped_option_is_refused(tmp_path):
-    with pytest.raises(TypeError, match="finetune has no option 'epoch'"):
+    with pytest.raises(TypeError, match=r"finetune\(\) has no option 'epoch'"):
         xl.finetune(SIGNS, tmp_path, epoch=1)

@@ -46,4 +46,6 @@ def test_parameters_are_documented_and_the_example_runs(name, tmp_path, request)
     }
     example = doctest.DocTestParser().get_doctest(text, names, name, None, None)
     assert example.examples
-    assert not doctest.DocTestRunner(verbose=False).run(example).failed
+    # Importing Ultralytics changes how arrays print.
+    with np.printoptions(formatter=None, linewidth=75):
+        assert not doctest.DocTestRunner(verbose=False).run(example).failed

@@ -135,17 +135,16 @@ def test_imputation_solves_the_peers_equations(seed, height, width, share):
     np.testing.assert_allclose(imputed(pixels.numpy(), known.numpy()), theirs, atol=0.02)
 
 
-def test_road():
+def test_road(monkeypatch):
     model, signs = toys.tiny_classifier(), xl.datasets.drawn_signs("test").sample(4)
     found = xl.saliency(model, signs)
     # The two break ties differently, and draw different noise.
-    maps = found.maps.reshape(4, -1).argsort().argsort().reshape(found.maps.shape) / np.float32(
-        4096
-    )
-    maps, targets = maps.astype(np.float32), [*map(ClassifierOutputSoftmaxTarget, found.targets)]
-    torch.manual_seed(0)
+    ranks = found.maps.reshape(4, -1).argsort().argsort().reshape(found.maps.shape)
+    maps, targets = np.float32(ranks / 4096), [*map(ClassifierOutputSoftmaxTarget, found.targets)]
+    monkeypatch.setattr(torch, "randn_like", torch.zeros_like)
+    monkeypatch.setattr("xailab.metrics.table.NOISE", 0)
     theirs = ROADCombined([20, 40, 60, 80])(model.inputs(signs), maps, targets, model.module)
     assert np.abs(theirs).max() > 0.05
     np.testing.assert_allclose(
-        xl.cam_metrics(model, maps, signs, metrics=["ROAD"])["ROAD"], theirs, atol=0.01
+        xl.cam_metrics(model, maps, signs, metrics=["ROAD"])["ROAD"], theirs, atol=0.005
     )

@@ -145,7 +145,7 @@ def test_a_function_segments_in_every_interface(tmp_path):
         result.values.index,
         study.table["part"],
         curves.table["part"],
-        explorer.switches,
+        explorer.parts.names,
     ):
         assert list(dict.fromkeys(found)) == names
     assert result.settings["segmenter"] == study.settings["segmenter"] == "halves"
@@ -172,7 +172,8 @@ def test_a_car_gets_superpixels_and_no_pictogram(tmp_path):
     (car,) = (replace(one, regions=None) for one in toys.crowd(1))
     result = xl.explain_detection(detector, car.image, car.box, budget=8)
     assert result.regions.names[0] == "superpixel 1" and result.settings["level"] is None
-    assert len(xl.run_study(detector, [car], tmp_path, budget=8).plot().axes) == 1
+    mean_map, _ = xl.run_study(detector, [car], tmp_path, budget=8).plot().axes
+    assert "stretched to the box" in mean_map.get_title()
 
 
 def test_the_weights_are_small_and_loading_leaves_the_random_state():

@@ -6,8 +6,6 @@ interactions: {size: 320, budget: 192}
 pictogram:
   data: penn_fudan
   count: 100
-  segmenter: bodypix
-  margin: 0.03
   size: 256
   precision: bfloat16
   level: 1
@@ -17,17 +15,15 @@ pictogram:
 convergence:
   data: penn_fudan
   count: 10
-  segmenter: bodypix
-  margin: 0.03
   size: 192
   precision: bfloat16
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 512
-detector_audit: {data: camvid, size: null, photos: false}
+detector_audit: {data: camvid, size: null, precision: bfloat16, photos: false}
 finetuning:
   data: gtsrb
-  recipe: &recipe {recipe: guided, epochs: 3.8, focus: 0.5}
+  recipe: &recipe {size: 128, epochs: 3.4, focus: 0.5}
   precision: bfloat16
 cam_methods: {budget: 256}
 map_ranking:

@@ -71,7 +71,7 @@ def run_study(
     method, seed
         As in `explain_detection`, or in `saliency` for a classifier.
     budget : int, optional
-        For each object or picture. By default what the means need: two calls a player and eight
+        For each object or picture. By default what the means need: two calls a player and four
         more, or 16 passes. Give 128 or 32 to read single results closely.
     level, segmenter, fill, margin, match, tolerance, surroundings, occluders, bodypix
         For a detector, as in `explain_detection`.
@@ -149,7 +149,7 @@ def _explain(
     game = game_of(detector, person, masking, sampling.seed)
     if is_frugal:
         # People differ more than one person's estimates do, so more calls barely move a mean.
-        sampling = replace(sampling, budget=min(_MOST_CALLS, 2 * game.n_players + 8))
+        sampling = replace(sampling, budget=min(_MOST_CALLS, 2 * game.n_players + 4))
     result = game.explain(sampling, None, False, **about)
     own = result.regions.without_added()
     return {
