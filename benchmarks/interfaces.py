@@ -1,4 +1,4 @@
-"""xailab's own time in each function and widget action, on a small and a large input.
+"""xailab's own time in each function, on a small and a large input.
 
 The detector here costs nothing, so whatever is measured is ours.
 """
@@ -26,25 +26,16 @@ def free_detector(box):
     return lambda picture: ([box], [0.5 + picture[::37, ::37].mean() / 512])
 
 
-def change(control, value):
-    return lambda: setattr(control, "value", value)
-
-
 def detection(shape, side, folder):
-    """The embedded photo at `shape`, with its body parts and with a grid of side x side players."""
+    """The embedded photo at `shape`, with a grid of side x side players."""
     image = cv2.resize(CAMERA.image, shape[::-1])
     box = tuple(np.multiply(CAMERA.box, [shape[1] / 512, shape[0] / 512] * 2))
     detector, file = free_detector(box), folder / "photo.jpg"
     cv2.imwrite(str(file), image)
-    parts, grid = (
-        xl.segment_body(image, box, 0),
-        xl.grid_regions(image, box, rows=side, columns=side),
-    )
-    result = xl.explain_detection(detector, image, box, regions=parts, level=1, budget=32)
+    grid = xl.grid_regions(image, box, rows=side, columns=side)
     many = xl.explain_detection(
         detector, image, box, regions=grid, budget=2 * side**2 + 8, progress=False
     )
-    view, wide = xl.explore(result, detector), xl.explore(many, detector)
     return {
         "read_image": lambda: xl.read_image(file),
         "segment_body": lambda: xl.segment_body(image, box),
@@ -64,30 +55,20 @@ def detection(shape, side, folder):
         "save": lambda: many.save(folder / "result"),
         "load": lambda: xl.load(folder / "result"),
         "explore": lambda: xl.explore(many, detector),
-        "widget: hide a part": lambda: view.parts.set_presence("torso", 0),
-        "widget: fade one of many": lambda: wide.parts.set_presence(grid.names[1], 0.5),
-        "widget: show all": wide.show_all.click,
-        "widget: method": change(view.method, "beta"),
-        "widget: level": change(view.level, 3),
-        "widget: fill": change(view.fill, "image-noise"),
-        "widget: fill seen before": change(view.fill, "inpaint"),
+        "saliency of a detection, 128 calls": lambda: xl.saliency(
+            xl.load_detector(detector), image, box, progress=False
+        ),
     }
 
 
 def classification(model, count):
     images = [np.roll(CAMERA.image, shift, 1) for shift in range(count)]
-    saliency = xl.shapley_cam(model, images[:8])
-    view = xl.explore(saliency, model)
-    pane = view.panes[0]
-    view_map = saliency.only(0)
+    saliency = xl.saliency(model, images[0])
     return {
         "Swin-T alone, one image": lambda: model.predict(images[0]),
         "shapley_cam": lambda: xl.shapley_cam(model, images, progress=False),
-        "cam_metrics (25 calls)": lambda: xl.cam_metrics(model, view_map),
-        "widget: class": change(pane.target, pane.target.options[2][1]),
-        "widget: opacity": change(view.opacity, 0.8),
-        "widget: CAM method (1 call)": change(pane.method, "Grad-CAM"),
-        "widget: next image (2 calls)": change(view.image, 1),
+        "saliency, one image": lambda: xl.saliency(model, images[0]),
+        "cam_metrics, one image": lambda: xl.cam_metrics(model, saliency),
     }
 
 
@@ -110,11 +91,11 @@ def study(count, folder):
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     )
     found = run()
-    view = xl.explore(found)
     return times | timed(
         {
             "compare": lambda: xl.compare(found, found),
-            "widget: part of a study": lambda: setattr(view.group, "label", "face"),
+            "report": lambda: found.report(folder / "report.html"),
+            "explore a study": lambda: xl.explore(found),
         }
     )
 

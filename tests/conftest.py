@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from browser import CHROMIUM
 from hypothesis import settings
 
 import xailab as xl
@@ -23,6 +24,12 @@ def data(skip_outside_ci):
     if not os.environ.get("XAILAB_DATA"):
         skip_outside_ci("needs the real data sets: set XAILAB_DATA to their folder")
     return Path(os.environ["XAILAB_DATA"])
+
+
+@pytest.fixture
+def chromium(skip_outside_ci):
+    if not CHROMIUM:
+        skip_outside_ci("needs Chromium on the PATH")
 
 
 @pytest.fixture(scope="session")

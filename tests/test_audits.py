@@ -1,7 +1,6 @@
 """Planted faults are each a report's first finding, and the same models without them have none."""
 
 import re
-import shutil
 from dataclasses import replace
 from functools import cache
 
@@ -10,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 import toys
+from browser import chromium_page
 from distributed import Client
 from hypothesis import given
 from hypothesis import strategies as st
@@ -285,13 +285,10 @@ def test_a_folder_of_one_class_with_a_damaged_file(tmp_path):
     assert "The data has one class" in page(study, tmp_path, photos=False)
 
 
-def test_a_browser_shows_names_as_text_and_asks_for_nothing(tmp_path, skip_outside_ci):
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or skip_outside_ci("needs Chromium")
+def test_a_browser_shows_names_as_text_and_asks_for_nothing(tmp_path, chromium):
     page(xl.run_study(trained("corner"), shapes("corner", 1, 8), tmp_path), tmp_path)
-    with sync_playwright() as playwright:
-        tab, requests = playwright.chromium.launch(executable_path=chromium).new_page(), []
+    with chromium_page() as tab:
+        requests = []
         tab.on("request", lambda request: requests.append(request.url))
         tab.goto(address := (tmp_path / "audit.html").as_uri())
         assert "“<b>x</b>” has a shortcut" in tab.locator(".findings p").first.inner_text()

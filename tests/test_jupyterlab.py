@@ -1,101 +1,20 @@
 """The explorers in real JupyterLab. XAILAB_SCREENSHOTS names a folder to keep pictures in."""
 
-import json
 import os
 import re
-import secrets
 import shutil
-import subprocess
-import sys
-import time
 from pathlib import Path
 
 import numpy as np
-import pytest
+from browser import at, drag, running_notebook
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 WORKBENCH = Path(__file__).parents[1] / "notebooks/workbench.ipynb"
-OFFLINE = [
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--disable-quic",
-]
-
-
-@pytest.fixture
-def chromium(skip_outside_ci):
-    found = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    return found or skip_outside_ci("needs Chromium on the PATH")
-
-
-@pytest.fixture
-def lab(tmp_path):
-    (tmp_path / "notebooks").mkdir()
-    shutil.copy(WORKBENCH, tmp_path / "notebooks")
-    settings = tmp_path / "settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
-    settings.parent.mkdir(parents=True)
-    settings.write_text('{"windowingMode": "none"}')
-    news = settings.parents[1] / "apputils-extension/notification.jupyterlab-settings"
-    news.parent.mkdir()
-    news.write_text('{"fetchNews": "false"}')
-    token = secrets.token_hex()
-    folders = {
-        "JUPYTER_RUNTIME_DIR": "runtime",
-        "JUPYTERLAB_SETTINGS_DIR": "settings",
-        "JUPYTERLAB_WORKSPACES_DIR": "spaces",
-    }
-    environment = (
-        os.environ
-        | {name: str(tmp_path / folder) for name, folder in folders.items()}
-        | {"JUPYTER_TOKEN": token}
-    )
-    options = [
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        "--expose-app-in-browser",
-        "--LabApp.news_url=None",
-        "--LabApp.extension_manager=readonly",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    options.append("--ServerApp.log_level=WARN")
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=environment
-    )
-    try:
-        while not (
-            started := [
-                file for file in tmp_path.glob("runtime/jpserver-*.json") if file.stat().st_size
-            ]
-        ):
-            assert server.poll() is None
-            time.sleep(0.2)
-        url = json.loads(started[0].read_text())["url"]
-        yield f"{url}lab/tree/notebooks/workbench.ipynb?token={token}"
-    finally:
-        server.terminate()
-        server.wait()
 
 
 def quality(reading):
     return float(re.search(r"q = ([\d.]+)", reading.inner_text())[1])
-
-
-def at(stage, x, y):
-    stage.scroll_into_view_if_needed()
-    box = stage.bounding_box()
-    return box["x"] + x * box["width"], box["y"] + y * box["height"]
-
-
-def drag(page, stage, start, end):
-    page.mouse.move(*at(stage, *start))
-    page.mouse.down()
-    page.mouse.move(*at(stage, *end), steps=4)
-    page.mouse.up()
 
 
 def point_at_a_detection(page, explorer, folder):
@@ -162,17 +81,11 @@ def screenshot(explorer, name):
         explorer.screenshot(path=f"{folder}/explore-{name}.png")
 
 
-def test_pointing_dragging_uploading_and_reloading(chromium, lab, tmp_path):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE)
-        page = browser.new_page(viewport={"width": 1280, "height": 1400})
-        page.set_default_timeout(60_000)
-        expect.set_options(timeout=60_000)
-        page.goto(lab)
-        page.get_by_text("(ipykernel) | Idle").wait_for()
-        page.evaluate("() => { window.jupyterapp.commands.execute('notebook:run-all-cells') }")
-        explorers = page.locator(".xailab")
-        explorers.nth(2).wait_for(timeout=300_000)
+def test_pointing_dragging_uploading_and_reloading(chromium, tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    shutil.copy(WORKBENCH, tmp_path / "notebooks")
+    expect.set_options(timeout=60_000)
+    with running_notebook(tmp_path, "notebooks/workbench.ipynb", 3) as (page, explorers):
         point_at_a_detection(page, explorers.nth(0), tmp_path)
         paint_on_a_classifier(page, explorers.nth(1))
         walk_through_a_study(page, explorers.nth(2))
@@ -182,4 +95,3 @@ def test_pointing_dragging_uploading_and_reloading(chromium, lab, tmp_path):
         page.reload()
         expect(explorers).to_have_count(3)
         expect(page.get_by_text("Without the painted part").first).to_be_attached()
-        browser.close()
