@@ -2,7 +2,8 @@
 
 IMAGENET names the folder of EliSchwartz/imagenet-sample-images, on which each CAM's layer and the
 best two CAMs are chosen. RISE gets every fourth test picture, and the other slow peers every
-tenth. Everything runs on one thread in bfloat16, and takes about four hours.
+tenth. Everything runs on one thread: about four hours in bfloat16, and four times as long on a
+processor without it.
 """
 
 import os
@@ -16,6 +17,7 @@ import torch
 from common import cached, data_folder, map_table, report
 
 import xailab as xl
+from xailab.models.borrowing import has_bfloat16
 
 MODELS = {
     "resnet": ("resnet50.a1_in1k", ["layer4", "layer3"]),
@@ -43,6 +45,7 @@ def shap_bpt(model, inputs, index):
     return map_peers.shap_bpt(through, model.inputs_and_pictures(inputs)[1][0].numpy(), PASSES)
 
 
+OURS = {"auto": partial(ours, "auto"), "blob": partial(ours, "centred")}
 RISE = {"RISE": lambda model, inputs, index: map_peers.rise(model, inputs[0], index)}
 SLOW_PEERS = {
     "captum IG": partial(map_peers.integrated_gradients, steps=14),
@@ -72,25 +75,34 @@ def predicted(model, inputs):
 
 def loaded(key):
     model = xl.load_classifier(MODELS[key][0])
-    model.module.to(torch.bfloat16, memory_format=torch.channels_last)
+    dtype = torch.bfloat16 if has_bfloat16(torch.device("cpu")) else torch.float32
+    model.module.to(dtype, memory_format=torch.channels_last)
     return model
 
 
-def table_of(key):
+def on_test_pictures(key, model, *runs):
+    """`runs` are (step, methods): the methods get every step-th picture."""
+    files = sorted(data_folder("imagenet_sample").glob("*.jpg"))
+    tables = [scored(key, model, files[::step], run, ["gap", "ROAD"]) for step, run in runs]
+    return map_table(pd.concat(tables))
+
+
+def against_peers(key, step=1):
     model, layers = loaded(key), MODELS[key][1]
     cams = {f"{cam} at {at}": partial(map_peers.cam, cam, at) for cam, at in product(CAMS, layers)}
     cams["Shapley-CAM"] = partial(ours, "shapley")
     tuning = sorted(Path(os.environ["IMAGENET"]).glob("*.JPEG"))[5::100]
     ranked = scored(key, model, tuning, cams, ["gap"]).groupby("method")["gap"].mean()
     print(ranked.sort_values().round(3).to_string(), flush=True)
+    methods = OURS | {best: cams[best] for best in ranked.nlargest(2).index}
+    report(f"maps-{key}", on_test_pictures(key, model, (step, methods), (10, SLOW_PEERS)))
 
-    files, metrics = sorted(data_folder("imagenet_sample").glob("*.jpg")), ["gap", "ROAD"]
-    methods = {"auto": partial(ours, "auto"), "blob": partial(ours, "centred")}
-    methods |= {best: cams[best] for best in ranked.nlargest(2).index}
-    runs = ((files, methods), (files[::10], SLOW_PEERS), (files[::4], RISE))
-    return map_table(pd.concat(scored(key, model, *run, metrics) for run in runs))
+
+def against_rise(key):
+    report(f"maps-{key}-rise", on_test_pictures(key, loaded(key), (4, OURS | RISE)))
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    report("classifier_maps", pd.concat({key: table_of(key) for key in MODELS}, names=["model"]))
+    for compare, key in product((against_peers, against_rise), MODELS):
+        compare(key)
