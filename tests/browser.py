@@ -52,7 +52,7 @@ def chromium_page():
 
 @contextmanager
 def running_notebook(folder, name, explorers):
-    """The page and its explorers, once that many show. `name` is the notebook's path in `folder`."""
+    """The page and its explorers, once that many show. `name` is a path in `folder`."""
     with _jupyterlab(folder) as (url, token), chromium_page() as page:
         page.goto(f"{url}lab/tree/{name}?token={token}")
         page.get_by_text("(ipykernel) | Idle").wait_for()

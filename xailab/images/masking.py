@@ -40,8 +40,8 @@ class Masker:
     @cached_property
     def blend(self) -> Blend:
         """Of the window alone."""
-        layers = self.picture, self.all_hidden, self.regions.labels
-        return Blend(*(layer[self.window] for layer in layers))
+        at = self.window
+        return Blend(self.picture[at], self.all_hidden[at], self.regions.labels[at])
 
     def __call__(self, presence: ArrayLike) -> Picture:
         """The picture for one vector of presences: 1 shows a region, 0 hides it."""

@@ -38,7 +38,10 @@ class View:
 
 
 class DetectorExamples:
-    meaning = "relevance: the q (score times overlap with the true box) that a part adds"
+    meaning = (
+        "relevance: the q (score times overlap with the true box) that a part adds, "
+        "± two standard errors"
+    )
 
     def __init__(self, study: Study) -> None:
         self.study = study

@@ -96,7 +96,7 @@ class InputPatches:
         return patches
 
     def _resize_across(self, pictures: Picture) -> torch.Tensor:
-        pixels = torch.from_numpy(np.require(pictures, requirements="CW"))
+        pixels = torch.from_numpy(np.require(pictures, requirements=["C", "W"]))
         pixels = pixels.to(self._prepared.pixels.device).permute(0, 3, 1, 2)
         wide = self._resize(pixels, pixels.shape[2], self._prepared.size[1])
         return wide[..., self.rect.left : self.rect.right].clone()
