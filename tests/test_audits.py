@@ -160,6 +160,12 @@ def test_empty_and_all_missed_studies_say_so(tmp_path):
     )
 
 
+def test_a_study_of_few_pictures_gives_no_all_clear(tmp_path):
+    few = page(audit(detector(needs_head=True), tmp_path / "a", street(3)), tmp_path)
+    assert "too few pictures to say" in few and "No group stands out" not in few
+    assert "No group stands out" in page(audit(detector(), tmp_path / "b", street(8)), tmp_path)
+
+
 def test_a_report_without_photos_does_not_depend_on_them(tmp_path):
     study = audit(detector(blind_below=20), tmp_path / "a", street(4))
     with_photos, without = page(study, tmp_path), page(study, tmp_path, photos=False)

@@ -50,9 +50,11 @@ def _facts(study: Study, has_findings: bool) -> Iterator[str]:
     if not counts["detected"] + counts["missed"]:
         yield f"The study is empty: no {noun} could be explained, so it says nothing of the model."
     else:
-        if not has_findings:
-            yield "No group stands out as missed more often, and no single part as needed."
         everyone = study.miss_rates().iloc[0]
+        if np.isnan(everyone["low"]):
+            yield "There are too few pictures to say which groups are missed or parts needed."
+        elif not has_findings:
+            yield "No group stands out as missed more often, and no single part as needed."
         missed = f"{counts['missed']} of {everyone['count']} {noun}"
         yield f"The detector misses {missed}: {share_text(everyone)}."
     if counts["missed"]:
