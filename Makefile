@@ -24,8 +24,9 @@ figures: $(NOTEBOOKS)
 $(NOTEBOOKS): $(READY)
 	$(RUN) -m tools notebook $@ --profile "$(PROFILE)"
 
+# Small models gain little from a second thread, so each core takes its own files.
 test: $(READY)
-	$(RUN) -m pytest
+	OMP_NUM_THREADS=1 $(RUN) -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(RUN) -m ruff check .
