@@ -31,7 +31,8 @@ WATCH = """explorer => {
     const changes = { subtree: true, childList: true, attributeFilter: ["src"] };
     new MutationObserver(() => (window.answered = performance.now())).observe(explorer, changes);
 }"""
-SETTLED = "() => answered > asked && performance.now() - answered > 1200"
+# Longer than any pause within one answer, or its rest would count for the next control.
+SETTLED = "() => answered > asked && performance.now() - answered > 3500"
 
 
 def controls(page, detection, classifier, study):
@@ -55,7 +56,7 @@ def controls(page, detection, classifier, study):
         "a new object": lambda: drag(page, scene, (0.75, 0.3), (0.95, 0.7)),
         "class": choose(classifier, "Class", 2),
         "opacity": lambda: classifier.get_by_role("slider").press("ArrowRight"),
-        "layer (1 call)": choose(classifier, "Layer", 2),
+        "an earlier layer (1 map)": choose(classifier, "Layer", 2),
         "next picture (1 call)": choose(classifier, "Picture", 1),
         "paint (1 call)": lambda: drag(page, left_map, (0.2, 0.5), (0.8, 0.5)),
         "a study's part": click(study, "Mean relevance of each part", 0.5, 0.1),
