@@ -57,7 +57,7 @@ def controls(page, detection, classifier, study):
         "class": choose(classifier, "Class", 2),
         "opacity": lambda: classifier.get_by_role("slider").press("ArrowRight"),
         "an earlier layer (1 map)": choose(classifier, "Layer", 2),
-        "next picture (1 call)": choose(classifier, "Picture", 1),
+        "next picture at that layer (1 map)": choose(classifier, "Picture", 1),
         "paint (1 call)": lambda: drag(page, left_map, (0.2, 0.5), (0.8, 0.5)),
         "a study's part": click(study, "Mean relevance of each part", 0.5, 0.1),
         "a study's example": lambda: study.get_by_label("Examples").press("ArrowDown"),
