@@ -87,7 +87,7 @@ def on_test_pictures(key, model, *runs):
     return map_table(pd.concat(tables))
 
 
-def against_peers(key, step=1):
+def against_peers(key):
     model, layers = loaded(key), MODELS[key][1]
     cams = {f"{cam} at {at}": partial(map_peers.cam, cam, at) for cam, at in product(CAMS, layers)}
     cams["Shapley-CAM"] = partial(ours, "shapley")
@@ -95,7 +95,7 @@ def against_peers(key, step=1):
     ranked = scored(key, model, tuning, cams, ["gap"]).groupby("method")["gap"].mean()
     print(ranked.sort_values().round(3).to_string(), flush=True)
     methods = OURS | {best: cams[best] for best in ranked.nlargest(2).index}
-    report(f"maps-{key}", on_test_pictures(key, model, (step, methods), (10, SLOW_PEERS)))
+    report(f"maps-{key}", on_test_pictures(key, model, (1, methods), (10, SLOW_PEERS)))
 
 
 def against_rise(key):
