@@ -14,6 +14,7 @@ from xailab.shapley.estimation import Sampling
 
 ROOT = Path(__file__).parents[1]
 NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.py"))
+PROFILES = sorted(file.stem for file in (ROOT / "notebooks/profiles").glob("*.yaml"))
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +30,7 @@ def test_each_notebook_is_in_sync_and_has_no_outputs(script):
     assert declared_parameters(script.with_suffix(".ipynb"))
 
 
-@pytest.mark.parametrize("profile", ["demo", "laptop", "paper"])
+@pytest.mark.parametrize("profile", PROFILES)
 @pytest.mark.parametrize("script", NOTEBOOKS, ids=lambda path: path.stem)
 def test_each_profiles_parameters_are_valid(script, profile):
     from xailab.datasets.named import PEDESTRIANS, SIGNS
