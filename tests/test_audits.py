@@ -259,6 +259,13 @@ def test_a_classifier_that_reads_no_tag_has_no_shortcut(tmp_path, tag):
     assert study.kinds["hidden"].max() > 0.5 or study.kinds["pasted"].max() > 0.5
 
 
+@pytest.mark.parametrize(("count", "is_enough"), [(2, False), (8, True)])
+def test_a_classifier_gets_an_all_clear_only_on_enough_pictures(tmp_path, count, is_enough):
+    text = page(xl.run_study(trained(None), shapes(None, 1, count), tmp_path), tmp_path)
+    assert ("No class stands out" in text) == ("No shortcut was found" in text) == is_enough
+    assert ("For 3 classes there were too few pictures" in text) != is_enough
+
+
 def test_boxes_errors_resuming_and_a_cluster(tmp_path):
     signs = shapes("corner", 1, 8)
     signs = signs.only(

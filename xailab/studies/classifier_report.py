@@ -10,7 +10,7 @@ import pandas as pd
 
 from ..plots.page import Example, Page, Section, rates_table
 from ..plots.raster import heat_overlay, with_box
-from ..statistics import rate_with_interval
+from ..statistics import FEWEST_GROUPS, rate_with_interval
 from .findings import share_text
 
 if TYPE_CHECKING:
@@ -45,13 +45,18 @@ def classifier_page(study: ClassifierStudy, photos: bool) -> Page:
 
 def _facts(study: ClassifierStudy, has_findings: bool) -> Iterator[str]:
     table, classes = study.table, study.table["label"].nunique()
+    too_small = (table.groupby("label")["track"].nunique() < FEWEST_GROUPS).sum()
     if table.empty:
         yield "The study is empty: no picture could be read, so it says nothing of the model."
     else:
         if classes == 1:
             yield "The data has one class, so nothing could be pasted on another to find shortcuts."
-        elif not has_findings:
-            yield "No shortcut was found, and no class stands out for its errors."
+        elif not has_findings and study.kinds["aside low"].notna().any():
+            yield "No shortcut was found."
+        if too_small:
+            yield f"For {too_small} classes there were too few pictures to judge their errors."
+        elif classes > 1 and not has_findings:
+            yield "No class stands out for its errors."
         accuracy = share_text(rate_with_interval(table["label"] == table["guess"], table["track"]))
         yield f"The model is right on {accuracy} of {len(table):,} pictures."
     if len(study.labels) < classes:
