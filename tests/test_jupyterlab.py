@@ -6,9 +6,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from browser import at, drag, running_notebook
+from browser import at, chromium_page, drag, running_notebook
 from PIL import Image
 from playwright.sync_api import expect
+
+from xailab.widgets.controls import Canvas
 
 WORKBENCH = Path(__file__).parents[1] / "notebooks/workbench.ipynb"
 
@@ -95,3 +97,28 @@ def test_pointing_dragging_uploading_and_reloading(chromium, tmp_path):
         page.reload()
         expect(explorers).to_have_count(3)
         expect(page.get_by_text("Without the painted part").first).to_be_attached()
+
+
+def test_captions_in_a_crowd_never_overlap_and_each_can_be_read(chromium):
+    canvas = Canvas("A crowd", (600, 200), tool="box")
+    canvas.show(np.zeros((200, 600, 3), np.uint8))
+    people = ((20, "found"), (45, "chosen"), (400, "found"))
+    canvas.set_marks([((x, 50, x + 20, 150), f"person at {x}", look) for x, look in people])
+    state = canvas.get_state(["size", "aspect", "title", "tool", "marks", "tips"])
+    with chromium_page() as page:
+        page.add_style_tag(content=str(canvas._css))
+        script = str(canvas._esm).replace("export default", "return")
+        model = "{ get: (name) => state[name] ?? new Uint8Array(), on() {} }"
+        page.evaluate(
+            f"state => (() => {{ {script} }})().render({{ model: {model}, el: document.body }})",
+            state,
+        )
+
+        def readable():
+            return page.locator("span").evaluate_all(
+                "all => all.map(one => Number(getComputedStyle(one).opacity))"
+            )
+
+        assert readable() == [0, 1, 1]
+        page.get_by_role("button", name="person at 20").hover()
+        assert readable() == [1, 0, 0]

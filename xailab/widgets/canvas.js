@@ -15,6 +15,17 @@ function spanned([x0, y0], [x1, y1]) {
   return [Math.min(x0, x1), Math.min(y0, y1), Math.max(x0, x1), Math.max(y0, y1)];
 }
 
+// In a crowd, a caption that would run into another waits until its box is pointed at.
+function thinOut(marks) {
+  const shown = [];
+  const chosenFirst = (a, b) => b.matches(".xailab-chosen") - a.matches(".xailab-chosen");
+  for (const mark of [...marks.querySelectorAll("button")].sort(chosenFirst)) {
+    const a = mark.firstChild.getBoundingClientRect();
+    const meets = (b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    if (!mark.classList.toggle("xailab-crowded", shown.some(meets))) shown.push(a);
+  }
+}
+
 function render({ model, el }) {
   const frame = add(el, "div", "xailab-frame");
   const stage = add(frame, "div", "xailab-stage");
@@ -66,7 +77,10 @@ function render({ model, el }) {
       mark.onclick = (event) => event.detail || model.send({ mark: index });
     });
     marks.children[focused]?.focus();
+    thinOut(marks);
   });
+  const resizes = new ResizeObserver(() => thinOut(marks));
+  resizes.observe(stage);
 
   const pointOf = (event) => {
     const { left, top, width, height } = stage.getBoundingClientRect();
@@ -130,7 +144,10 @@ function render({ model, el }) {
     if (target.closest?.(".xailab")) target.setAttribute("data-lm-suppress-shortcuts", "true");
   };
   document.addEventListener("focusin", keepKeys);
-  return () => document.removeEventListener("focusin", keepKeys);
+  return () => {
+    document.removeEventListener("focusin", keepKeys);
+    resizes.disconnect();
+  };
 }
 
 export default { render };
