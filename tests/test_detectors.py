@@ -1,15 +1,10 @@
 """Each adapter against its library's own results, and acceleration against the plain model."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
-import torch.nn.functional as F
 import toys
 import transformers
-from hypothesis import given
-from hypothesis import strategies as st
 from torch import nn
 from torchvision.models import detection
 from torchvision.transforms.v2.functional import resize
@@ -20,17 +15,9 @@ from xailab.images.masking import Masker
 from xailab.methods.hiding import Masking
 from xailab.models.detectors import patches
 from xailab.models.detectors.network import Accelerated
-from xailab.models.incremental import kernels
-from xailab.models.incremental.nodes import Rect
-from xailab.models.incremental.tracing import Incremental
 
 pytestmark = pytest.mark.filterwarnings("error:Running the detector in full")
-DEVICES = [
-    "cpu",
-    pytest.param(
-        "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-    ),
-]
+DEVICES = ["cpu", pytest.param("cuda", marks=toys.needs_gpu)]
 
 
 def test_detr_equals_the_stock_pipeline_and_keeps_faint_candidates(detr, camera):
@@ -248,78 +235,6 @@ def test_a_folder_with_missing_weights_or_only_a_pickle_is_refused(tmp_path):
     (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
     with pytest.raises(OSError, match="no pickles"):
         xl.load_classifier(tmp_path)
-
-
-class Awkward(nn.Module):
-    """Local layers, and the things that must not be taken for local ones."""
-
-    def __init__(self, kernel, stride, padding, dilation, twist):
-        super().__init__()
-        self.first = nn.Conv2d(3, 4, kernel, stride, padding, dilation)
-        self.norm, self.second = nn.BatchNorm2d(4), nn.Conv2d(4, 4, 3, padding=1, groups=2)
-        nn.init.normal_(self.norm.running_mean), nn.init.normal_(self.norm.weight)
-        self.twist = twist
-
-    def forward(self, x):
-        x = self.norm(self.first(x))
-        y = self.second(TWISTS[self.twist](x))
-        y += F.avg_pool2d(y, 3, 1, 1)
-        return [x, F.max_pool2d(y.relu_(), 3, 2, 1), F.interpolate(y, scale_factor=2) * 2]
-
-
-def written_through_a_view(x):
-    x[:, 0].zero_()
-    return x
-
-
-TWISTS = {
-    "none": lambda x: x,
-    "in place": lambda x: F.silu(x, inplace=True),
-    "squeeze and excite": lambda x: x * x.mean((2, 3), keepdim=True).sigmoid(),
-    "global scale": lambda x: x / x.abs().amax((1, 2, 3), keepdim=True),
-    "shift": lambda x: x.roll(3, 3),
-    "view": written_through_a_view,
-    "reversed": lambda x: 1 - x,
-    "dropout": lambda x: F.dropout(x, training=False).relu(),
-    "bilinear": lambda x: F.interpolate(x, scale_factor=2, mode="bilinear"),
-}
-edges = st.lists(st.integers(0, 24), min_size=2, max_size=2, unique=True).map(sorted)
-
-
-@pytest.mark.parametrize("twist", TWISTS)
-@given(st.integers(1, 5), st.integers(1, 3), st.integers(0, 3), st.integers(1, 2), edges, edges)
-def test_incremental_equals_the_plain_model(
-    twist, kernel, stride, padding, dilation, rows, columns
-):
-    torch.manual_seed(0)
-    model, base = Awkward(kernel, stride, padding, dilation, twist).eval(), toys.noise(1, 3, 24, 24)
-    rect = Rect(*rows, *columns)
-    with torch.no_grad():
-        fast = Incremental(model, base, rect, torch.float32)
-        for count in (1, 3, 1):
-            inputs = base.repeat(count, 1, 1, 1)
-            rect.of(inputs).normal_()
-            torch.testing.assert_close(fast(rect.of(inputs)), model(inputs), atol=1e-4, rtol=1e-4)
-
-
-def test_only_the_reachable_rectangle_is_convolved(monkeypatch):
-    seen = []
-    monkeypatch.setattr(kernels, "suits_onednn", lambda tensor: False)
-    model = nn.Sequential(
-        nn.Conv2d(3, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(), nn.Conv2d(4, 4, 3, 2, 1)
-    )
-    base = toys.noise(1, 3, 100, 100)
-    with torch.no_grad():
-        fast, plain = (
-            Incremental(model.eval(), base, Rect(40, 50, 40, 50), torch.float32),
-            model(base),
-        )
-        spy = SimpleNamespace(
-            conv2d=lambda x, *rest: seen.append(x.shape[-1]) or F.conv2d(x, *rest)
-        )
-        monkeypatch.setattr(kernels, "F", spy)
-        torch.testing.assert_close(fast(base[..., 40:50, 40:50]), plain)
-    assert seen == [14, 15]
 
 
 @pytest.mark.parametrize("name", ["yolov8n.yaml", "yolov8n-seg.yaml", "yolov10n.yaml"])

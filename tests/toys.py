@@ -4,6 +4,7 @@ import os
 import time
 
 import numpy as np
+import pytest
 import timm
 import torch
 
@@ -14,6 +15,7 @@ from xailab.models.classifiers.preprocess import Preprocess
 BOX = (20, 10, 40, 70)
 NAMES = ("face", "torso", "left leg")
 WEIGHTS = np.array([0.2, 0.5, 0.1])
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
 
 def scene(seed=0, names=NAMES):

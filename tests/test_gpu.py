@@ -1,4 +1,4 @@
-"""Each path on an imitated GPU against the CPU. It shows misplaced tensors, not CUDA's rounding."""
+"""Each path on a GPU against the CPU. The imitated one shows misplaced tensors, not rounding."""
 
 import copy
 
@@ -16,18 +16,25 @@ import xailab as xl
 pytestmark = pytest.mark.filterwarnings("error:Running the detector in full", "ignore:.*CUDA")
 
 
-@pytest.fixture
-def on_both(monkeypatch):
+def imitated(work):
+    with ImitatedGpu() as gpu:
+        found = work("cuda")
+    assert gpu.calls > 100
+    return found
+
+
+def real(work):
+    before = torch.cuda.memory_stats().get("allocation.all.allocated", 0)
+    found = work("cuda")
+    assert torch.cuda.memory_stats()["allocation.all.allocated"] > before + 100
+    return found
+
+
+@pytest.fixture(params=[imitated, pytest.param(real, marks=toys.needs_gpu)])
+def on_both(request, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda **_: False)
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
-
-    def run(work):
-        with ImitatedGpu() as gpu:
-            found = work("cuda")
-        assert gpu.calls > 100
-        return found, work("cpu")
-
-    return run
+    return lambda work: (request.param(work), work("cpu"))
 
 
 def classifier(device):
