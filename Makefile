@@ -56,7 +56,7 @@ bench: $(READY) .venv-peers/ready
 	$(RUN) benchmarks/record_games.py
 	.venv-peers/bin/python benchmarks/shapiq_peers.py
 	for name in estimators detector_speed cam_speed interfaces controls segmentation hiding \
-	  method_speed planted_tag detector_maps classifier_maps audit_speed; do \
+	  method_speed planted_tag detector_maps classifier_maps audit_speed gpu_speed; do \
 	  PYTHONPATH=. $(RUN) benchmarks/$$name.py || exit; done
 
 check-install: $(READY)

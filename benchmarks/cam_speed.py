@@ -30,6 +30,13 @@ class ChannelsFirst(torch.nn.Module):
         return (self.tap(self.layer(x).permute(0, 3, 1, 2) * 1) * 1).permute(0, 2, 3, 1)
 
 
+def peer_cam(swin):
+    """pytorch-grad-cam's maps, as a function of inputs and classes. It changes `swin`."""
+    swin.norm = ChannelsFirst(swin.norm)
+    cam = ShapleyCAM(swin, [swin.norm.tap])
+    return lambda inputs, targets: cam(inputs, list(map(ClassifierOutputReST, targets)))
+
+
 def measure(case):
     """The least seconds, this process's peak memory in MB, and the maps."""
     model, rng = xl.load_classifier(device="cpu"), np.random.default_rng(0)
@@ -41,16 +48,12 @@ def measure(case):
     def forward(size):
         return [model.module(batch) for batch in inputs.split(size)] and None
 
-    def peer():
-        return cam(inputs, [ClassifierOutputReST(target) for target in targets])
-
     if case == "pytorch-grad-cam":
-        model.module.norm = ChannelsFirst(model.module.norm)
-        cam = ShapleyCAM(model.module, [model.module.norm.tap])
+        peer = peer_cam(model.module)
     action = {
         "forward pass": lambda: forward(BATCH),
         "forward pass in batches of 8": lambda: forward(8),
-        "pytorch-grad-cam": peer,
+        "pytorch-grad-cam": lambda: peer(inputs, targets),
         "xailab": lambda: xl.shapley_cam(model, inputs, targets).maps,
         "xailab, bfloat16": lambda: (
             xl.shapley_cam(model, inputs, targets, precision="bfloat16").maps

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 import torch
 from common import cached, map_table, report
+from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
 import xailab as xl
 from xailab.models.detectors.loading import DEFAULT_DETECTOR
@@ -46,7 +47,8 @@ def cases():
     people = xl.datasets.penn_fudan()
     people = people.only(one for one in people if one.key.startswith("Fudan"))
     cars = xl.datasets.kitti(os.environ["KITTI"], label="Car")
-    stock = map_peers.StockDetr(DEFAULT_DETECTOR, SIZE)
+    model = AutoModelForObjectDetection.from_pretrained(DEFAULT_DETECTOR).eval()
+    stock = map_peers.StockDetr(model, AutoImageProcessor.from_pretrained(DEFAULT_DETECTOR), SIZE)
     for label, objects, count in (("person", people, 30), ("car", cars, 10)):
         detector = xl.load_detector(label=label, size=SIZE, precision="bfloat16")
         for name, picture, subjects in busiest_frames(objects, detector, count):

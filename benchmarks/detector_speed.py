@@ -30,6 +30,24 @@ def like_the_games(people):
     return next(one for one in alone if len(xl.segment_body(one.image, one.box)) >= 12)
 
 
+def stock_shap(game, processor):
+    """shap's values of a game's masked pictures, each run through the stock pipeline."""
+    model = game.detector.module
+
+    @torch.inference_mode()
+    def stock(presence):
+        picture = game.masker(presence)
+        output = model(**processor(images=picture, return_tensors="pt").to(model.device))
+        (found,) = processor.post_process_object_detection(output, -1, [picture.shape[:2]])
+        scores = output.logits[0].softmax(-1)[:, 1].cpu().numpy()
+        return (dice(found["boxes"].cpu(), game.box) * scores).max()
+
+    np.random.seed(0)  # noqa: NPY002
+    nothing, calls = np.zeros((1, game.n_players)), shap_calls_for_equal_error(CALLS)
+    explainer = shap.KernelExplainer(lambda rows: np.array(list(map(stock, rows))), nothing)
+    return explainer.shap_values(nothing[0] + 1, nsamples=calls - 2, l1_reg=False, silent=True)
+
+
 def race(detector, processor, person):
     results = []
 
@@ -38,27 +56,12 @@ def race(detector, processor, person):
         results.append(xl.explain_detection(detector, person.image, person.box, **options))
 
     own_seconds = seconds(ours)
-    game, calls = xl.DetectionGame.of(results[0], detector), shap_calls_for_equal_error(CALLS)
-
-    @torch.inference_mode()
-    def stock(presence):
-        picture = game.masker(presence)
-        output = detector.module(**processor(images=picture, return_tensors="pt"))
-        (found,) = processor.post_process_object_detection(output, -1, [picture.shape[:2]])
-        return (dice(found["boxes"], game.box) * output.logits[0].softmax(-1)[:, 1].numpy()).max()
-
-    def theirs():
-        np.random.seed(0)  # noqa: NPY002
-        nothing = np.zeros((1, game.n_players))
-        explainer = shap.KernelExplainer(lambda rows: np.array(list(map(stock, rows))), nothing)
-        options = {"nsamples": calls - 2, "l1_reg": False, "silent": True}
-        results.append(explainer.shap_values(nothing[0] + 1, **options))
-
-    peer_seconds = seconds(theirs)
+    game = xl.DetectionGame.of(results[0], detector)
+    peer_seconds = seconds(lambda: results.append(stock_shap(game, processor)))
     return {
         "pedestrian": person.key,
         "players": game.n_players,
-        "shap calls": calls,
+        "shap calls": shap_calls_for_equal_error(CALLS),
         "xailab s": own_seconds,
         "shap s": peer_seconds,
         "ratio": peer_seconds / own_seconds,

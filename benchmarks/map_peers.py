@@ -5,11 +5,9 @@ import pytorch_grad_cam
 import torch
 from captum.attr import IntegratedGradients, Occlusion
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
-from shap_bpt import Explainer
 from smqtk_detection.interfaces.detect_image_objects import DetectImageObjects
 from smqtk_image_io.bbox import AxisAlignedBoundingBox
 from torchvision.ops import box_convert
-from transformers import AutoImageProcessor, AutoModelForObjectDetection
 from xaitk_saliency.impls.gen_classifier_conf_sal.rise_scoring import RISEScoring
 from xaitk_saliency.impls.gen_object_detector_blackbox_sal.drise import DRISEStack
 from xaitk_saliency.impls.perturb_image.rise import RISEGrid
@@ -72,19 +70,18 @@ def rise(model, inputs, index, masks=2000):
 class StockDetr(DetectImageObjects):
     """DETR through its own processor, with every query's class probabilities."""
 
-    def __init__(self, name, size):
-        self.model = AutoModelForObjectDetection.from_pretrained(name).eval()
-        self.processor = AutoImageProcessor.from_pretrained(name)
+    def __init__(self, model, processor, size):
+        self.model, self.processor = model, processor
         self.size = {"shortest_edge": size, "longest_edge": 8 * size}
 
     def detect_objects(self, images):
         images = list(images)
         for start in range(0, len(images), 8):
             batch = self.processor(images[start : start + 8], size=self.size, return_tensors="pt")
-            with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
-                output = self.model(**batch)
+            with torch.no_grad(), torch.autocast(self.model.device.type, torch.bfloat16):
+                output = self.model(**batch.to(self.model.device))
             scale = torch.tensor(images[0].shape[1::-1] * 2)
-            boxes = box_convert(output.pred_boxes.float(), "cxcywh", "xyxy") * scale
+            boxes = box_convert(output.pred_boxes.float().cpu(), "cxcywh", "xyxy") * scale
             scores = output.logits.float().softmax(2)[..., :-1]
             for frame in zip(boxes.tolist(), scores.tolist(), strict=True):
                 yield [
@@ -105,5 +102,8 @@ def d_rise(detr, picture, boxes, label, fill, masks=2000):
 
 def shap_bpt(score, picture, calls):
     """`score` takes (n, H, W) masks of what is shown."""
+    # It needs a compiler to install, so only the benchmarks that use it import it.
+    from shap_bpt import Explainer
+
     explainer = Explainer(lambda masks: np.asarray(score(masks))[:, None], picture, 1)
     return explainer.explain_instance(calls - 2, batch_size=8)[0]
