@@ -1,6 +1,6 @@
 """An audit of DETR at its own size on CamVid: its time and memory, and what few calls cost.
 
-It runs on one thread in bfloat16, and takes about an hour.
+It runs on one thread in float32, and takes about three hours.
 """
 
 import resource
@@ -25,10 +25,7 @@ def audited(name, people, out, **options):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    detector, everyone = (
-        xl.load_detector(precision="bfloat16"),
-        xl.datasets.pedestrians_named("camvid"),
-    )
+    detector, everyone = xl.load_detector(), xl.datasets.pedestrians_named("camvid")
     some = everyone.sample(COMPARED)
     # The whole audit goes on from the sample's, so its time is that of both.
     rows = {"40, default": audited("some", some, "default")}

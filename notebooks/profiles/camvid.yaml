@@ -3,7 +3,6 @@ pictogram:
   data: camvid
   count: 30
   size: 360
-  precision: bfloat16
   level: 1
   budget: 64
   heights: [100]
@@ -11,7 +10,6 @@ convergence:
   data: camvid
   count: 6
   size: 256
-  precision: bfloat16
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 256

@@ -1,5 +1,5 @@
 # Penn-Fudan, GTSRB and GTSDB on two cores. Photos of people in these figures are the embedded ones.
-# bfloat16 is quick only on processors that have it; elsewhere, set float32.
+# The GTSRB notebooks use bfloat16, which is quick only on processors that have it; elsewhere, set float32.
 masking: {size: null}
 relevance_maps: {people: [camera], size: 256, samples: 512}
 interactions: {size: 320, budget: 192}
@@ -7,7 +7,6 @@ pictogram:
   data: penn_fudan
   count: 100
   size: 256
-  precision: bfloat16
   level: 1
   budget: 64
   heights: [300]
@@ -16,11 +15,10 @@ convergence:
   data: penn_fudan
   count: 10
   size: 192
-  precision: bfloat16
   levels: [1, 3]
   fills: [inpaint, image-noise]
   max_samples: 512
-detector_audit: {data: camvid, size: null, precision: bfloat16, photos: false}
+detector_audit: {data: camvid, size: null, photos: false}
 finetuning:
   data: gtsrb
   recipe: &recipe {size: 128, epochs: 3.4, focus: 0.5}
@@ -35,7 +33,6 @@ map_ranking:
   people: 6
   size: 192
   detector_maps: [auto, odam, occlusion]
-  precision: bfloat16
 gtsrb_metrics: {data: gtsrb, recipe: *recipe, count: null, curves: 200, cam: {precision: bfloat16}}
 scenes: {data: gtsrb, recipe: *recipe, count: 6}
 sign_or_background: {data: gtsrb, recipe: *recipe, count: 400}
