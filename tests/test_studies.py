@@ -161,8 +161,10 @@ def test_a_part_that_is_not_visible_is_not_a_zero(tmp_path):
     headless = xl.Regions(
         np.where(second.regions.labels == 0, -1, second.regions.labels), toys.NAMES
     )
-    summary = study(tmp_path, [first, replace(second, regions=headless)], margin=0).summary()
-    assert summary.loc["face", ["mean", "count"]].tolist() == pytest.approx([0.2, 1])
+    found = study(tmp_path, [first, replace(second, regions=headless)], margin=0)
+    assert found.summary().loc["face", ["mean", "count"]].tolist() == pytest.approx([0.2, 1])
+    labels = {label.get_text() for label in found.plot().axes[1].get_yticklabels()}
+    assert {"face (n = 1)", "torso (n = 2)"} <= labels
 
 
 def test_compare_pairs_values_and_shares_and_counts_who_is_found(tmp_path):

@@ -32,12 +32,12 @@ def study_figure(
         groups = {
             str(band): rows.droplevel(0) for band, rows in summary.groupby(level=0, sort=False)
         }
-    titles = {name: f"{name} (n = {rows['count'].max()})".strip() for name, rows in groups.items()}
+    titles = {name: f"{name}\n(n = {rows['count'].max()})" for name, rows in groups.items()}
     level = study.settings["level"] if level is None else level
     figure, (last,) = _pictograms(
         {titles[name]: rows["mean"] for name, rows in groups.items()}, level, 1
     )
-    _intervals(last, {titles[name]: rows[["mean", "low", "high"]] for name, rows in groups.items()})
+    _intervals(last, groups, "mean")
     last.set_title("Mean relevance, 95% interval")
     caption(figure, _described(study))
     return figure
@@ -74,7 +74,7 @@ def comparison_figure(comparison: Comparison) -> Figure:
     means = {f"A: {first}": relevance["first"], f"B: {second}": relevance["second"]}
     figure, rest = _pictograms(means, settings["level"], 2)
     for axes, measure in zip(rest, ("relevance", "share"), strict=True):
-        _intervals(axes, {"": comparison.table.xs(measure)[["difference", "low", "high"]]})
+        _intervals(axes, {"": comparison.table.xs(measure)}, "difference")
         axes.set_title(f"B - A in {measure}, 95% interval")
     found = ", ".join(f"{name} {count}" for name, count in comparison.found.items())
     described = (
@@ -103,11 +103,11 @@ def sweep_figure(table: pd.DataFrame) -> Figure:
     >>> figure = xl.plots.sweep_figure(pd.DataFrame({"point": ["a"], "measure": "q", "value": 0.9}))
     """
     series = {
-        str(point): rows.set_index("measure")[["value"] * 3]
+        str(point): rows.set_index("measure")[["value"]]
         for point, rows in table.groupby("point", sort=False)
     }
     figure, ((axes,),) = panels(1, 1, 8, 1.5 + 0.3 * table["measure"].nunique())
-    _intervals(axes, series)
+    _intervals(axes, series, "value")
     return figure
 
 
@@ -131,19 +131,23 @@ def _pictograms(means: Mapping[str, pd.Series], level: int, more: int) -> tuple[
     return figure, list(row[len(means) :])
 
 
-def _intervals(axes: Axes, series: Mapping[str, pd.DataFrame]) -> None:
-    """Dots with whiskers, from tables of centre, low and high."""
+def _intervals(axes: Axes, series: Mapping[str, pd.DataFrame], column: str) -> None:
+    """A dot for each row's `column`, with its `low`, `high` and `count` where it has them."""
     names = list(dict.fromkeys(name for rows in series.values() for name in rows.index))
     dots = []
     for index, rows in enumerate(series.values()):
-        centre, low, high = rows.to_numpy(float).T
+        centre, low, high = rows.reindex(columns=[column, "low", "high"]).to_numpy(float).T
         places = np.array([names.index(name) for name in rows.index]) + 0.7 * (
             (index + 0.5) / len(series) - 0.5
         )
         colour, marker = SERIES[index % len(SERIES)], "osD^vP*"[index % 7]
         axes.hlines(places, low, high, color=colour)
         dots += axes.plot(centre, places, marker, color=colour, markersize=4)
-    axes.set_yticks(range(len(names)), names)
+    # A part that few people have can top the chart, so each says on how many it rests.
+    counts = [rows["count"] for rows in series.values() if "count" in rows]
+    sizes = (", ".join(str(count.get(name, 0)) for count in counts) for name in names)
+    labels = [f"{name} (n = {n})" if n else name for name, n in zip(names, sizes, strict=True)]
+    axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.5, -0.5)
     axes.axvline(0, color="#555555", linewidth=0.8)
     axes.locator_params(axis="x", nbins=5)
