@@ -23,20 +23,29 @@ def audited(name, people, out, **options):
     return {key: float(value) for key, value in cached(f"audit/{name}", work).items()}
 
 
+def whole_audit():
+    # It goes on from the sample's, so its time is that of both.
+    rows = {COMPARED: audited("some", some, "default")}
+    if not (FOLDER / "whole").exists():
+        shutil.copytree(FOLDER / "default", FOLDER / "whole")
+    rows[len(everyone)] = audited("all", everyone, "whole")
+    rows[len(everyone)]["seconds"] += rows[COMPARED]["seconds"]
+    report("audit-speed", pd.DataFrame(rows).T.rename_axis("pedestrians"))
+
+
+def against_more_calls():
+    default = audited("some", some, "default")["seconds"]
+    ratio = audited("thorough", some, "thorough", budget=128)["seconds"] / default
+    quick, thorough = (xl.load(FOLDER / out).summary() for out in ("default", "thorough"))
+    gap = (quick["mean"] - thorough["mean"]).abs() / (thorough["high"] - thorough["low"])
+    means = {"default": quick["mean"], "128 calls": thorough["mean"], "count": thorough["count"]}
+    means |= {"gap over the interval's width": gap, "times faster": ratio}
+    report("audit-means", pd.DataFrame(means))
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
     detector, everyone = xl.load_detector(), xl.datasets.pedestrians_named("camvid")
     some = everyone.sample(COMPARED)
-    # The whole audit goes on from the sample's, so its time is that of both.
-    rows = {"40, default": audited("some", some, "default")}
-    if not (FOLDER / "whole").exists():
-        shutil.copytree(FOLDER / "default", FOLDER / "whole")
-    rows["230, default"] = audited("all", everyone, "whole")
-    rows["230, default"]["seconds"] += rows["40, default"]["seconds"]
-    rows["40, 128 calls"] = audited("thorough", some, "thorough", budget=128)
-    report("audit-speed", pd.DataFrame(rows).T)
-
-    quick, thorough = (xl.load(FOLDER / out).summary() for out in ("default", "thorough"))
-    gap = (quick["mean"] - thorough["mean"]).abs() / (thorough["high"] - thorough["low"])
-    means = {"default": quick["mean"], "128 calls": thorough["mean"], "count": thorough["count"]}
-    report("audit-means", pd.DataFrame(means | {"gap over the interval's width": gap}))
+    whole_audit()
+    against_more_calls()
