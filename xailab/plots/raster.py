@@ -12,6 +12,7 @@ from ..images.reading import Picture
 from .style import HEAT
 
 _BOX_COLOUR = (230, 159, 0)
+_LEGIBLE_SIDE, _DARK = 320, 100
 
 
 def painted_regions(
@@ -26,15 +27,30 @@ def painted_regions(
     return np.asarray(painted, np.uint8)
 
 
+def enlarged(picture: Picture, labels: NDArray[np.int16]) -> tuple[Picture, NDArray[np.int16], int]:
+    """A small crop and its labels, grown by a whole factor so that outlines do not swamp them."""
+    factor = max(1, _LEGIBLE_SIDE // max(labels.shape))
+    grown = cv2.resize(picture, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
+    return np.asarray(grown, np.uint8), labels.repeat(factor, 0).repeat(factor, 1), factor
+
+
+def brightened(picture: Picture) -> Picture:
+    """A dark picture with its contrast stretched. Any other is returned itself."""
+    top = np.percentile(picture, 98)
+    if not 0 < top < _DARK:
+        return picture
+    return np.asarray((picture * (2 * _DARK / top)).clip(0, 255), np.uint8)
+
+
 def heat_overlay(picture: Picture, saliency: NDArray[np.float32], opacity: float = 0.55) -> Picture:
     heat = mpl.colormaps[HEAT](saliency, bytes=True)[..., :3]
     return np.asarray(picture * (1 - opacity) + heat * opacity, np.uint8)
 
 
-def with_box(picture: Picture, box: Box | None) -> Picture:
+def with_box(picture: Picture, box: Box | None, factor: int = 1) -> Picture:
     drawn = picture.copy()
     if box is not None:
-        x0, y0, x1, y1 = map(round, box)
+        x0, y0, x1, y1 = (round(edge * factor) for edge in box)
         cv2.rectangle(drawn, (x0, y0), (x1 - 1, y1 - 1), _BOX_COLOUR, 1 + max(picture.shape) // 200)
     return drawn
 

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..methods.losses import HALVES
 from ..plots.audit import rates_figure
 from ..plots.page import Example, Page, Section, rates_table
-from ..plots.raster import painted_regions, with_box
+from ..plots.raster import brightened, enlarged, painted_regions, with_box
 from ..plots.style import centred_colours
 from .findings import share_text
 
@@ -65,6 +66,8 @@ def _facts(study: Study, has_findings: bool) -> Iterator[str]:
         leading = means["mean"][means["count"] >= means["count"].max() / 2].nlargest(3)
         parts = ", ".join(f"{part} {mean:.2f}" for part, mean in leading.items())
         yield f"The parts that add most to a detection's quality, on average: {parts}."
+    for half, rate in study.loss_rates().filter(HALVES, axis=0).iterrows():
+        yield f"With the {half} hidden, it loses {share_text(rate)} of those it had found."
     if counts["skipped"]:
         yield f"{counts['skipped']} were skipped, since their picture or box could not be used."
 
@@ -89,7 +92,8 @@ def _sections(study: Study, photos: bool) -> Iterator[Section]:
     if counts["missed"]:
         text = "The same for the faint or misplaced boxes of the missed, on its own colour scale."
         text = text if counts["detected"] else _RELEVANCE
-        yield Section("What misses rest on", text, study.plot(status="missed"))
+        # Misses are few, and many have whole limbs only: finer parts would each rest on one or two.
+        yield Section("What misses rest on", text, study.plot(level=3, status="missed"))
     if len(losses := study.loss_rates()):
         text = f"Each was hidden on its own, on the {noun} that the detector had found."
         yield Section("What loses a detection", text, rates_figure(losses, "Share that is lost"))
@@ -103,13 +107,12 @@ def _examples(study: Study, keys: Iterable[str], photos: bool) -> list[Example]:
     colours = centred_colours(study.table["relevance"].quantile([0.01, 0.99]))
     heights, examples = study.people["height"], []
     for key, result in results.items():
-        picture = result.picture if photos else np.full_like(result.picture, 255)
-        painted = painted_regions(
-            picture, result.regions.labels, colours.to_rgba(result.estimate.values)
-        )
-        state = f"{heights[key]:.0f} px, q = {result.full:.2f}" + (
-            f", {result.miss}" if result.miss else ""
-        )
-        pictures = [with_box(picture, result.box), painted] if photos else [painted]
-        examples.append(Example(pictures, f"{key}: {state}" if photos else state))
+        shown = brightened(result.picture) if photos else np.full_like(result.picture, 255)
+        picture, labels, factor = enlarged(shown, result.regions.labels)
+        pictures = [painted_regions(picture, labels, colours.to_rgba(result.estimate.values))]
+        lines = [f"{heights[key]:.0f} px, q = {result.full:.2f}", result.miss]
+        if photos:
+            pictures.insert(0, with_box(picture, result.box, factor))
+            lines += [None if shown is result.picture else "shown brighter", key]
+        examples.append(Example(pictures, "\n".join(filter(None, lines))))
     return examples

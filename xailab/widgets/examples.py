@@ -12,7 +12,7 @@ import pandas as pd
 from ..images.boxes import Box
 from ..images.reading import Picture
 from ..methods.explanation import Explanation
-from ..plots.raster import heat_overlay, painted_regions
+from ..plots.raster import enlarged, heat_overlay, painted_regions
 from ..plots.style import centred_colours, heat_colours
 from ..studies.classifier_study import ClassifierStudy
 from ..studies.misses import groups_of
@@ -83,9 +83,8 @@ class DetectorExamples:
 
     def view(self, key: str) -> View:
         result = self.study.explanation(key)
-        painted = painted_regions(
-            result.picture, result.regions.labels, self.colours.to_rgba(result.estimate.values)
-        )
+        picture, labels, _ = enlarged(result.picture, result.regions.labels)
+        painted = painted_regions(picture, labels, self.colours.to_rgba(result.estimate.values))
         text = " ".join([f"{key}, {result.headline}.", *result.notes])
         return View(result.picture, painted, text, result.box, result)
 
