@@ -174,8 +174,8 @@ class Study:
                     f"{level}."
                 )
             merged = rows.assign(part=rows["part"].map(lambda part: name_at(part, level)))
-            each = merged.groupby(["pedestrian", "image", "height", "part"], as_index=False)
-            rows = each[["relevance"]].sum()
+            each = merged.groupby(["pedestrian", "image", "height", "part"], sort=False)
+            rows = each[["relevance"]].sum().reset_index()
         if heights is None:
             return means_by_part(rows)
         bands = rows.groupby(groups_of(rows["height"], heights), observed=False)
