@@ -205,6 +205,15 @@ def test_convergence_shares_its_calls_and_knows_the_true_error(tmp_path):
     pd.testing.assert_frame_equal(xl.load(tmp_path).table, curves.table)
 
 
+def test_one_pedestrians_exact_values_do_not_stand_for_everyones(tmp_path):
+    easy, hard = crowd(2)
+    hard = replace(hard, regions=xl.grid_regions(hard.image, hard.box, rows=4, columns=1))
+    options = {"levels": [3], "fills": ["image-noise"], "methods": ["beta"], "max_samples": 8}
+    curves = xl.run_convergence(toys.additive, [easy, hard], tmp_path, margin=0, **options)
+    assert curves.table.groupby("pedestrian")["exact"].count().tolist() == [3, 0]
+    assert curves.errors["true error"].isna().all()
+
+
 def start_study(out, log):
     code = (
         "import sys, toys, xailab as xl; xl.run_study(toys.Logging(sys.argv[2]), "

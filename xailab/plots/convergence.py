@@ -23,6 +23,7 @@ def convergence_figure(result: Convergence) -> Figure:
         )
     methods, errors = result.settings["methods"], result.errors
     games = list(result.means.groupby(level=["level", "fill"], sort=False))
+    counts = result.table.groupby(["level", "fill", "part"])["pedestrian"].nunique()
     figure, grid = panels(len(games), len(methods) + 1, 3.3, 2.5)
     for row, ((level, fill), means) in zip(grid, games, strict=True):
         curves = means["relevance"].droplevel(["level", "fill"])
@@ -33,7 +34,8 @@ def convergence_figure(result: Convergence) -> Figure:
         for axes, method, colour in zip(row, methods, SERIES * 2, strict=False):
             by_part = curves.xs(method).unstack()[curves.index.unique("part")]
             for part, part_colour in zip(by_part, part_colours(by_part.shape[1]), strict=True):
-                axes.plot(by_part[part], ".-", color=part_colour, label=part)
+                label = f"{part} (n = {counts[level, fill, part]})"
+                axes.plot(by_part[part], ".-", color=part_colour, label=label)
             axes.sharey(row[0])
             axes.set_title(f"{method}: level {level}, {fill}")
             row[-1].plot(own_errors.xs(method)[measure], ".-", color=colour, label=method)

@@ -80,16 +80,17 @@ class Convergence:
 
     @property
     def errors(self) -> pd.DataFrame:
-        """Mean relative L2 distances: from the exact values, where those were affordable, and
-        from the same method's own values at its most samples.
+        """Mean relative L2 distances: from the exact values, where everyone's were affordable,
+        and from the same method's own values at its most samples.
         """
         table, series = self.table, ["pedestrian", *_GAME, "method"]
         final = table.groupby([*series, "part"])["relevance"].transform("last")
+        # Those who show few parts are the easy ones, and must not stand for the rest.
+        exact = table["exact"].where(
+            table.groupby(_GAME)["exact"].transform(lambda values: values.notna().all())
+        )
         distances = {}
-        for name, reference in {
-            "true error": table["exact"],
-            "distance from own final": final,
-        }.items():
+        for name, reference in {"true error": exact, "distance from own final": final}.items():
             squares = table.assign(gap=(table["relevance"] - reference) ** 2, norm=reference**2)
             sums = squares.groupby([*series, "samples"])[["gap", "norm"]].sum(min_count=1)
             distances[name] = (sums["gap"] / sums["norm"].replace(0, np.nan)) ** 0.5
