@@ -1,5 +1,5 @@
 # Penn-Fudan, GTSRB and GTSDB on two cores. Photos of people in these figures are the embedded ones.
-# The GTSRB notebooks use bfloat16, which is quick only on processors that have it; elsewhere, set float32.
+# GTSRB runs in bfloat16, which is quick only on processors that have it; elsewhere, set float32.
 masking: {size: null}
 relevance_maps: {people: [camera], size: 256, samples: 512}
 interactions: {size: 320, budget: 192}
